@@ -1,0 +1,26 @@
+"""Errors whose message is one sentence for the user: what is wrong, where, and what to do."""
+
+import math
+import numbers
+
+
+class AdaptiveError(ValueError):
+    """A signal, a setting or a file cannot be used."""
+
+
+class DivergenceError(AdaptiveError, ArithmeticError):
+    """A filter's step is too large for its input."""
+
+
+def require_count(name: str, value: object, most: int, least: int = 1) -> None:
+    """Raise unless the value is a whole number in the range."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise AdaptiveError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def require_number(name: str, value: object, least: float = 0.0, below: float = math.inf) -> float:
+    """The value as a float. Raises unless least <= value < below."""
+    if not isinstance(value, numbers.Real) or not least <= float(value) < below:
+        upper = f"below {below:,.10g}" if below < math.inf else "finite"
+        raise AdaptiveError(f"{name} must be at least {least:,.10g} and {upper}, not {value!r}.")
+    return float(value)

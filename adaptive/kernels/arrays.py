@@ -1,0 +1,24 @@
+"""The arrays that kernels work on."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+CACHE_LINE_BYTES = 64
+
+
+def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, where vector loads and stores are fastest."""
+    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    spare = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    start = -spare.ctypes.data % CACHE_LINE_BYTES
+    return spare[start : start + size].view(dtype).reshape(shape)
+
+
+def round_up(count: int, multiple: int) -> int:
+    """The least multiple of `multiple` that is at least `count`."""
+    return -(-count // multiple) * multiple

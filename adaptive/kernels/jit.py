@@ -1,0 +1,112 @@
+"""How every kernel is compiled: the decorators, and their cache on disk.
+
+numba's own cache watches only the file that defines a function, so it would run stale code after an
+upgrade changed a helper, and its shared index is not safe against two first runs at once. This one names
+each entry after all that went into it, and writes it with one rename.
+"""
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import logging
+import os
+import pickle
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import caching, serialize
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Every fast-math licence except those that assume no NaN or infinity, which would delete our checks.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz", "arcp", "afn"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # no reference counting, and so no allocation: a kernel is safe in an audio callback
+}
+_log = logging.getLogger(__name__)
+_OWN_IMPORT = re.compile(r"^from (\.[\w.]*|adaptive[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point: called from Python or another kernel, cached on disk, without the GIL."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher._cache = _KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a helper into the kernels that call it. Python cannot call it."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a helper that is too long to repeat at every call. Python cannot call it."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def bind(entry_point: Function, *arguments: object) -> Function:
+    """The kernel compiled for arguments like these. Calls skip numba's look at their types, which takes
+    microseconds for named tuples, so later arguments must have the same types and memory layout."""
+    dispatcher: Any = entry_point
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: outside the installation, which may be read-only."""
+    return Path(os.environ.get("ADAPTIVE_CACHE_DIR") or platformdirs.user_cache_dir("adaptive-dsp"))
+
+
+@functools.cache
+def _sources(module_name: str) -> frozenset[str]:
+    """The text of a module and of every module of ours that it imports from, at any depth."""
+    module = sys.modules[module_name]
+    text = Path(module.__file__ or "").read_text(encoding="utf-8")
+    found = {text}
+    for origin, names in _OWN_IMPORT.findall(text):
+        parent = importlib.util.resolve_name(origin, module.__package__)
+        submodules = [f"{parent}.{name}" for name in re.findall(r"\w+", names) if f"{parent}.{name}" in sys.modules]
+        for imported in submodules or [parent]:
+            if imported in sys.modules:
+                found |= _sources(imported)
+    return frozenset(found)
+
+
+class _KernelCache(caching.NullCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._sources = _sources(function.__module__)  # read now: the files may be upgraded while we run
+
+    def _path(self, signature: object, context: Any) -> Path:
+        machine = context.codegen().magic_tuple()
+        recipe = (sorted(self._sources), str(signature), machine, numba.__version__, sys.version)
+        digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
+        return cache_folder() / f"{self._function.__module__}.{self._function.__name__}-{digest}"
+
+    def load_overload(self, sig: object, target_context: Any) -> Any:
+        target_context.refresh()
+        try:
+            parts = pickle.loads(self._path(sig, target_context).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _log.info("Compiling for this machine. This takes a few seconds, once.")
+            return None
+        return numba.core.compiler.CompileResult._rebuild(target_context, *parts)
+
+    def save_overload(self, sig: object, cres: Any) -> None:
+        if cres.library.has_dynamic_globals:
+            return
+        path = self._path(sig, cres.target_context)
+        with contextlib.suppress(OSError):  # with nowhere to write, the next run compiles again
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(folder, path.name)
+                draft.write_bytes(serialize.dumps(cres._reduce()))
+                draft.replace(path)

@@ -1,0 +1,48 @@
+"""What counts as a signal: the checks and conversions that every entry point shares."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .errors import AdaptiveError
+from .kernels.arrays import Array
+
+MAX_CHANNELS = 4096
+MAX_MAGNITUDE = 1e15  # the power of a million such samples still fits in float32
+
+
+def as_samples(name: str, values: ArrayLike) -> Array:
+    """An array of at least one axis in float32, float64 or their complex forms. Integers become float64."""
+    try:
+        array = np.atleast_1d(values)
+    except ValueError as error:
+        raise AdaptiveError(f"{name} must be an array of numbers whose rows are equally long.") from error
+    if array.dtype.kind not in "biufc":
+        raise AdaptiveError(f"{name} must hold numbers, not {array.dtype}.")
+    if array.dtype.kind == "c":
+        return array.astype(np.complex64 if array.itemsize <= 8 else np.complex128, copy=False)
+    return array.astype(np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False)
+
+
+def require_usable(name: str, signal: Array) -> None:
+    """Raise, saying where, if a sample is NaN, infinite or absurdly large."""
+    usable = np.abs(signal) < MAX_MAGNITUDE
+    if not usable.all():
+        place = np.unravel_index(np.argmin(usable), signal.shape)
+        value = signal[place]
+        what = "NaN" if np.isnan(value) else "infinite" if np.isinf(value) else f"{value:g}, beyond {MAX_MAGNITUDE:g}"
+        raise AdaptiveError(f"{name}[{', '.join(map(str, place))}] is {what}: remove or replace that sample.")
+
+
+def require_equal_lengths(**signals: Array) -> None:
+    """Raise unless the named signals have as many samples as each other."""
+    if len({len(signal) for signal in signals.values()}) > 1:
+        lengths = " and ".join(f"{name} has {len(signal)}" for name, signal in signals.items())
+        raise AdaptiveError(f"The signals must have equal lengths along axis 0, but {lengths} samples.")
+
+
+def require_channels(name: str, count: int) -> None:
+    """Raise unless there is a workable number of channels."""
+    if not 1 <= count <= MAX_CHANNELS:
+        raise AdaptiveError(
+            f"{name} has {count} channels, and 1 to {MAX_CHANNELS} are supported: time goes along axis 0."
+        )
