@@ -1,0 +1,131 @@
+"""The Kalman update of a partitioned filter, with a diagonal covariance (Enzner and Vary; Kuech, Mabande and Enzner).
+
+Each weight has an uncertainty P, and in each bin
+
+    R  = sum over partitions of P * |X|^2           the error that the uncertainty accounts for
+    W += P * conj(X) * E / (R + N)                  N: the recent power of E, which a talker or noise raises
+    P  = P * (1 - c * P * |X|^2 / (R + N)) + q * (|W|^2 - P)
+
+so the step is large while the weights are in doubt, and small while the primary holds something else.
+The starting P follows the signals' levels: see `presume`.
+"""
+
+from typing import Any, NamedTuple
+
+from . import path_gain
+from .jit import inline, subroutine
+from .partitioned import Spectra, clear, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
+from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
+
+ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
+_LEARNED = 0.5  # c: half of each frame is new
+_SHARED = 0.2  # of the process noise is spread over all partitions, since a path may grow where it had nothing
+_UNSEEN = 1e-3  # of the prior keeps arriving as process noise, so that weights of zero can still move
+_TAIL = 0.08  # the prior of the last partition, relative to the first: paths decay
+_HEADROOM = 4.0  # the prior, over the gain guessed: one too small costs far more than one too large
+_HYSTERESIS = 2.0  # the prior is revised when the guess has moved by this factor
+
+
+class Belief(NamedTuple):
+    """What a filter holds true of the path."""
+
+    weights: Spectra
+    uncertainty: Pointer  # [references, partitions, bins]
+    rows: Pointer  # [ROWS, bins]
+
+
+@inline
+def uncertainty_of(belief: Belief, reference: int, partition: int) -> Pointer:
+    """The row of P of one partition."""
+    return pointer(belief.uncertainty, (reference * belief.weights.partitions + partition) * belief.weights.bins)
+
+
+@inline
+def expected_error(belief: Belief) -> Pointer:
+    """The row of R, as of the last update."""
+    return pointer(belief.rows, belief.weights.bins)
+
+
+@inline
+def prior_of(gain: float, partition: int, partitions: int) -> float:
+    """The uncertainty of a partition of which nothing is known but the path's gain."""
+    shape = (1 - (1 - _TAIL**0.5) * partition / partitions) ** 2
+    prior: float = _HEADROOM * gain * shape / partitions
+    return prior
+
+
+@inline
+def revised_gain(gauge: Any, presumed: float) -> float:
+    """The gain to presume from now on."""
+    guess = path_gain.gain(gauge)
+    falls = guess * _HYSTERESIS < presumed and not path_gain.is_explained(gauge)
+    return guess if falls or guess > presumed * _HYSTERESIS else presumed
+
+
+@subroutine
+def presume(belief: Belief, old_gain: float, gain: float) -> None:
+    """Exchange the prior. A lower one takes back what was learned on little evidence, as Bayes' rule says.
+
+    That matters when a reference starts as faint noise: the weights then fit the primary's noise at a huge gain.
+    """
+    weights, bins = belief.weights, belief.weights.bins
+    for reference in range(weights.references):
+        for partition in range(weights.partitions):
+            w, p = spectrum(weights, reference, partition), uncertainty_of(belief, reference, partition)
+            prior = prior_of(gain, partition, weights.partitions)
+            for k in range(bins):
+                if old_gain == 0:
+                    p[k] = prior
+                elif gain > old_gain:
+                    p[k] = min(p[k] * gain / old_gain, max(p[k], prior))
+                else:
+                    kept = 1 / (1 + p[k] / prior * (1 - gain / old_gain))
+                    p[k], w[k], w[bins + k] = kept * p[k], kept * w[k], kept * w[bins + k]
+
+
+@subroutine
+def update(belief: Belief, inputs: Spectra, error: Pointer, change: float, gain: float, scratch: Pointer) -> None:
+    """Learn from E. `change` is q, `gain` the one presumed, and `scratch` two rows.
+
+    `error` is left holding E / (R + N).
+    """
+    weights, bins, v = belief.weights, belief.weights.bins, zeros(error, 1)
+    learning, arriving, mean_power = scratch, pointer(scratch, bins), pointer(belief.rows, 2 * bins)
+    _weigh_error(belief, inputs, error, learning)
+    count = weights.references * weights.partitions
+    for k in range(0, bins, lanes(v)):
+        store(arriving, k, change * (_SHARED * load(mean_power, k, v) + _UNSEEN * gain / weights.partitions))
+    clear(mean_power, bins)
+    kept, own, share = like(error[0], 1 - change), like(error[0], change * (1 - _SHARED)), like(error[0], 1 / count)
+    for reference in range(weights.references):
+        for partition in range(weights.partitions):
+            w, x = spectrum(weights, reference, partition), spectrum(inputs, reference, partition)
+            uncertainty = uncertainty_of(belief, reference, partition)
+            for k in range(0, bins, lanes(v)):
+                p = load(uncertainty, k, v)
+                real, imaginary = load_bins(w, bins, k)
+                step_real, step_imaginary = correlation_at(x, error, bins, k)
+                real, imaginary = fma(p, step_real, real), fma(p, step_imaginary, imaginary)
+                power = fma(real, real, imaginary * imaginary)
+                left = kept - p * power_at(x, bins, k) * load(learning, k, v)
+                store_bins(w, bins, k, real, imaginary)
+                store(uncertainty, k, fma(p, left, fma(own, power, load(arriving, k, v))))
+                store(mean_power, k, fma(share, power, load(mean_power, k, v)))
+
+
+@inline
+def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learning: Pointer) -> None:
+    """Renew R and N, divide E by their sum, and leave c / (R + N) in `learning`."""
+    bins, v, noise, expected = inputs.bins, zeros(error, 1), belief.rows, expected_error(belief)
+    clear(expected, bins)
+    for reference in range(belief.weights.references):
+        for partition in range(belief.weights.partitions):
+            x, p = spectrum(inputs, reference, partition), uncertainty_of(belief, reference, partition)
+            for k in range(0, bins, lanes(v)):
+                store(expected, k, fma(load(p, k, v), power_at(x, bins, k), load(expected, k, v)))
+    for k in range(0, bins, lanes(v)):
+        power = renew_noise(noise, error, bins, k)
+        inverse = 1 / maximum(load(expected, k, v) + power, tiny(v))
+        real, imaginary = load_bins(error, bins, k)
+        store_bins(error, bins, k, inverse * real, inverse * imaginary)
+        store(learning, k, _LEARNED * inverse)
