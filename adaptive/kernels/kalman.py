@@ -18,6 +18,7 @@ from .partitioned import Spectra, clear, correlation_at, load_bins, power_at, re
 from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
+_CAUTION = 1.0  # N, over the recent power of E
 _LEARNED = 0.5  # c: half of each frame is new
 _SHARED = 0.2  # of the process noise is spread over all partitions, since a path may grow where it had nothing
 _UNSEEN = 1e-3  # of the prior keeps arriving as process noise, so that weights of zero can still move
@@ -49,7 +50,7 @@ def expected_error(belief: Belief) -> Pointer:
 @inline
 def prior_of(gain: float, partition: int, partitions: int) -> float:
     """The uncertainty of a partition of which nothing is known but the path's gain."""
-    shape = (1 - (1 - _TAIL**0.5) * partition / partitions) ** 2
+    shape = _TAIL ** (partition / partitions)
     prior: float = _HEADROOM * gain * shape / partitions
     return prior
 
@@ -125,7 +126,7 @@ def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learning: Poin
                 store(expected, k, fma(load(p, k, v), power_at(x, bins, k), load(expected, k, v)))
     for k in range(0, bins, lanes(v)):
         power = renew_noise(noise, error, bins, k)
-        inverse = 1 / maximum(load(expected, k, v) + power, tiny(v))
+        inverse = 1 / maximum(load(expected, k, v) + _CAUTION * power, tiny(v))
         real, imaginary = load_bins(error, bins, k)
         store_bins(error, bins, k, inverse * real, inverse * imaginary)
         store(learning, k, _LEARNED * inverse)

@@ -1,0 +1,61 @@
+"""Follows the slip between the loudspeaker's clock and the microphone's.
+
+An echo that comes t samples later than its estimate y leaves the error -t * dy/dn. That measures t, and a Kalman
+filter on the timing and its rate of change turns the measurements into corrections of the far end's delay.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.jit import inline
+from adaptive.kernels.simd import Pointer
+
+_LIKELY_DRIFT = 100e-6  # standard deviation before anything is known
+_MAX_DRIFT = 1000e-6
+_JITTER = 1e-5  # variance that the timing gains each block, in samples squared
+_WANDER = 1e-7  # standard deviation of the drift's change each block
+_DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
+_LEAST = np.float32(1e-30)
+
+CLOCK = np.dtype([(name, "f8") for name in ("slip", "timing_variance", "covariance", "slip_variance")])
+
+
+def new_clock(block: int) -> Array:
+    """Clocks presumed to agree. `slip` is the samples by which the echo falls behind in each block."""
+    clock = np.zeros(1, CLOCK)
+    clock["slip_variance"] = (_LIKELY_DRIFT * block) ** 2
+    return clock
+
+
+@inline
+def track_drift(clock: Any, block: int, bins: int, mic: Pointer, error: Pointer, noise: Pointer) -> float:
+    """The samples to add to the delay, from a block's spectra and the recent power of its error."""
+    lateness = information = np.float32(0)
+    for k in range(block - block // 8):  # the aligner's band
+        y_real, y_imaginary = mic[k] - error[k], mic[bins + k] - error[bins + k]
+        power = error[k] * error[k] + error[bins + k] * error[bins + k]
+        weight = np.float32(k) / (noise[k] + power + _LEAST)
+        lateness += weight * (error[k] * y_imaginary - error[bins + k] * y_real)
+        information += weight * np.float32(k) * (y_real * y_real + y_imaginary * y_imaginary)
+    radians = np.pi / block  # for each sample, in the first bin
+    return _correct(clock, block, lateness * radians / _DEPENDENCE, information * radians**2 / _DEPENDENCE)
+
+
+@inline
+def _correct(clock: Any, block: int, lateness: float, information: float) -> float:
+    """One Kalman step. `lateness` is the measurement times its `information`, the inverse of its variance."""
+    kept = 1 / (1 + clock.timing_variance * information)
+    correction: float = min(max(kept * clock.timing_variance * lateness, -0.5), 0.5)
+    limit = _MAX_DRIFT * block
+    clock.slip = min(max(clock.slip + kept * clock.covariance * lateness, -limit), limit)
+    clock.slip_variance -= kept * clock.covariance**2 * information
+    clock.timing_variance *= kept
+    clock.covariance *= kept
+    if clock.timing_variance < 1:  # beyond a sample, the measurement is no longer linear
+        clock.timing_variance += 2 * clock.covariance + clock.slip_variance + _JITTER
+        clock.covariance += clock.slip_variance
+        clock.slip_variance += (_WANDER * block) ** 2
+    step: float = correction + clock.slip
+    return step
