@@ -1,0 +1,170 @@
+"""The mains-hum canceller's public face."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adaptive.errors import AdaptiveError, require_count, require_number
+from adaptive.kernels.arrays import Array
+from adaptive.samples import as_samples
+
+from ..stream import Cleaner
+from .causal import CausalCanceller
+from .comb import as_columns
+from .findings import HumFindings, Logbook
+from .offline import OfflineCanceller, stretch_frames
+
+MAINS = (50, 60)
+MIN_RATE, MAX_RATE = 80, 384_000  # Hz
+MAX_SAMPLES_PER_SECOND = 2**22  # over all channels, so that two seconds of them fit in 64 MB
+_PIECE = 2**18  # samples yielded at once
+
+
+class HumCanceller(Cleaner):
+    """Removes 50 or 60 Hz mains hum and its harmonics, and nothing else.
+
+    rate:   samples per second.
+    mains:  50 or 60. By default it is found from the signal.
+    causal: if true, the output has no latency. Otherwise it is about 6 dB cleaner, and `latency` is up to
+            180 s; for more than eight channels the first call may shorten that, to bound the memory.
+
+    `process(signal, reference)` takes a recording of the mains as an optional reference.
+    Samples that are not finite come back as they are.
+    """
+
+    def __init__(self, rate: float, *, mains: int | None = None, causal: bool = True) -> None:
+        self.rate = require_number("rate", rate, MIN_RATE, MAX_RATE + 1)
+        if mains not in (None, *MAINS):
+            raise AdaptiveError(f"mains must be 50 or 60, or None to find it, not {mains!r}.")
+        self.mains, self.causal = mains, causal
+        self.latency = 0 if causal else stretch_frames(self.rate, 1)
+        self._engine: CausalCanceller | OfflineCanceller | None = None
+        self._ready: deque[Array] = deque()  # cleaned offline, and waiting out the latency
+
+    def findings(self) -> HumFindings:
+        """The mains that was found, its frequency over time, and the hum in each channel before and after."""
+        return (self._engine or Logbook(0)).findings()
+
+    def process(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
+        """The next cleaned samples, in the shape and precision of `signal`, and `latency` samples late."""
+        signal, reference = self._admit(signal, reference)
+        return self._like_input(self._clean(*_as_columns(signal, reference)))
+
+    def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
+        """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
+        if self.causal:
+            yield from super().aligned(blocks)
+            return
+        # A latency of minutes is too much to fill with silence and then cut off again.
+        self.reset()
+        for block in blocks:
+            signal, reference = _as_columns(*self._admit(*block))
+            for cleaned in self._offline.feed(signal, reference):
+                yield from self._in_pieces(cleaned)
+        if self._last is not None:
+            yield from self._in_pieces(self._offline.finish())
+            self.reset()
+
+    def whole(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
+        """Clean a whole signal, with the latency taken out."""
+        if self.causal:
+            return super().whole(signal, reference)
+        self.reset()
+        signal, reference = self._admit(signal, reference)
+        if len(signal) > self.latency:
+            return np.concatenate(list(self.aligned([(signal, reference)])))
+        cleaned = self._like_input(self._offline.clean(*_as_columns(signal, reference), 0, len(signal)))
+        self.reset()
+        return cleaned
+
+    def _check(self, name: str, signal: Array) -> None:
+        """Every value is welcome: one that is not finite marks a gap."""
+
+    def _start(self, channels: int, references: int) -> None:
+        if self.rate * (channels + references) > MAX_SAMPLES_PER_SECOND:
+            raise AdaptiveError(
+                f"{channels + references:,} channels at {self.rate:,g} Hz exceed {MAX_SAMPLES_PER_SECOND:,} samples "
+                "a second: clean fewer channels at a time, and check that time goes along the right axis."
+            )
+        candidates = MAINS if self.mains is None else (int(self.mains),)
+        if self.causal:
+            self._engine = CausalCanceller(self.rate, candidates, channels, references)
+        else:
+            self._engine = OfflineCanceller(self.rate, candidates, channels, references)
+            self.latency = self._engine.stretch
+            self._ready = deque([np.broadcast_to(0.0, (self.latency, channels))])
+
+    def _clean(self, signal: Array, reference: Array | None) -> Array:
+        if isinstance(self._engine, CausalCanceller):
+            return self._engine.clean(signal, reference)
+        self._ready.extend(self._offline.feed(signal, reference))
+        return self._take(signal.shape)
+
+    def _finish(self, signal: Array, reference: Array | None) -> Array:
+        self._ready.append(self._offline.finish())
+        return self._take(signal.shape)
+
+    @property
+    def _offline(self) -> OfflineCanceller:
+        assert isinstance(self._engine, OfflineCanceller)
+        return self._engine
+
+    def _admit(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
+        """Check a call's arrays, and start a stream with them if none is running."""
+        signal, reference = self._checked(signal, reference)
+        empty = signal[:0].copy(), None if reference is None else reference[:0].copy()
+        if self._last is None:
+            channels, references = (0 if array is None else array.shape[1] for array in _as_columns(*empty))
+            self._start(channels, references)
+        self._last = empty
+        return signal, reference
+
+    def _take(self, shape: tuple[int, ...]) -> Array:
+        out, filled = np.empty(shape), 0
+        while filled < len(out):
+            waiting = self._ready.popleft()
+            count = min(len(waiting), len(out) - filled)
+            out[filled : filled + count] = waiting[:count]
+            filled += count
+            if count < len(waiting):
+                self._ready.appendleft(waiting[count:])
+        return out
+
+    def _like_input(self, cleaned: Array) -> Array:
+        assert self._last is not None
+        model = self._last[0]
+        return (cleaned if model.ndim == 2 else cleaned[:, 0]).astype(model.dtype, copy=False)
+
+    def _in_pieces(self, cleaned: Array) -> Iterator[Array]:
+        step = max(1, _PIECE // cleaned.shape[1])
+        for start in range(0, max(1, len(cleaned)), step):
+            yield self._like_input(cleaned[start : start + step].copy())  # a view would keep the stretch alive
+
+
+def remove_hum(
+    signal: ArrayLike,
+    rate: float,
+    *,
+    causal: bool = False,
+    mains: int | None = None,
+    reference: ArrayLike | None = None,
+    axis: int = 0,
+) -> Array:
+    """The signal without its mains hum, in the same shape and precision. Without hum it comes back unchanged.
+
+    Time goes along `axis` of the signal, and of the reference if that has several channels. For MNE:
+
+        raw.apply_function(remove_hum, channel_wise=False, rate=raw.info["sfreq"], axis=-1)
+    """
+    canceller, signal = HumCanceller(rate, mains=mains, causal=causal), as_samples("signal", signal)
+    require_count("axis", axis, signal.ndim - 1, -signal.ndim)
+    if reference is not None:
+        reference = as_samples("reference", reference)
+        reference = np.moveaxis(reference, axis, 0) if reference.ndim == signal.ndim else reference
+    return np.moveaxis(canceller.whole(np.moveaxis(signal, axis, 0), reference), 0, axis)
+
+
+def _as_columns(signal: Array, reference: Array | None) -> tuple[Array, Array | None]:
+    return as_columns(signal), None if reference is None else as_columns(reference)

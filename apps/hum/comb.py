@@ -1,0 +1,149 @@
+"""One fundamental and its harmonics, tracked in a group of channels: the kernels' state, seen from Python."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from adaptive.kernels.arrays import Array, aligned_zeros, round_up
+from adaptive.kernels.jit import bind
+
+from . import harmonics, phase, smoothing, tracking
+from .amplitude import FOLLOWER
+from .discriminator import DISCRIMINATOR, VOTES
+from .gate import GATE
+from .measurement import BACKGROUND, MEASUREMENT
+from .meter import METER
+from .oscillator import OSCILLATOR, PARTS, SPAN
+from .residual import CHANNEL
+
+_PART_HZ = 65.0  # a part is the fewest whole periods that last 1 / this: one, for the mains
+_FLAT_SECONDS = 0.02  # hum would have moved in this time, and in
+_FLAT_SAMPLES = 8  # this many samples, however coarsely they are quantised
+_LOG_BLOCKS = 512  # the causal canceller remembers its frequency for this long: 20 s or more
+_OPEN_SHARE = 0.02  # of a stretch: a line that was proven for less than this was noise
+
+
+class Source(NamedTuple):
+    """What to cancel."""
+
+    hertz: float
+    harmonics: int  # at most
+    aliases: bool = True  # whether harmonics above half the rate may have folded down
+    restlessness: float = 1.0  # how many times further than the mains it wanders
+
+
+class Levels(NamedTuple):
+    """For each channel: sums over blocks of the hum's power, and the number of blocks."""
+
+    before: Array
+    after: Array
+    blocks: Array
+
+
+class Comb:
+    """The causal canceller. Begin with `rehearse`, as its first blocks subtract a guess that has not been proven."""
+
+    def __init__(self, source: Source, rate: float, channels: int, frames_kept: int = 0) -> None:
+        """`frames_kept` is how many frames `smooth` will look back over."""
+        self.source, self.rate = source, rate
+        part = max(2, round(math.ceil(source.hertz / _PART_HZ) * rate / source.hertz))
+        self.block = PARTS * part
+        self._state = _new_state(source, rate, channels, part, frames_kept // self.block)
+        self._cancel = bind(tracking.cancel, _ANY_INPUT, _ANY_OUTPUT, self._state)
+
+    def cancel(self, x: Array, out: Array) -> None:
+        """Clean float64 [frames, channels] into `out`, which may be `x`."""
+        self._cancel(x, out, self._state)
+
+    def rehearse(self, x: Array) -> None:
+        """Learn from frames whose output is not wanted."""
+        self.cancel(x, as_strided(np.empty(1), x.shape, (0, 0)))
+
+    def smooth(self, x: Array, out: Array, offset: int) -> Array:
+        """Clean `x`, which lay `offset` frames into what was rehearsed. Returns the hertz at each of its blocks."""
+        state, blocks = self._state, self.blocks
+        state.gates["open"] = state.lines["opened"] > _OPEN_SHARE * blocks
+        first, last = offset // self.block, (offset + len(x)) // self.block
+        phases, speeds = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
+        smoothing.smooth_amplitudes(state, phases, aligned_zeros(blocks, smoothing.ESTIMATE), first, last)
+        state.channels["repeats"], state.channels["sample"] = 0, np.nan
+        subtract = bind(smoothing.subtract_smoothed, _ANY_INPUT, _ANY_OUTPUT, offset, state, phases, speeds)
+        subtract(x, out, offset, state, phases, speeds)
+        return self._hertz(speeds[first:last]) if self.cancelling.any() else np.full(last - first, np.nan)
+
+    @property
+    def blocks(self) -> int:
+        """How many blocks are complete."""
+        return int(self._state.clock["blocks"][0])
+
+    @property
+    def cancelling(self) -> Array:
+        """[channels, harmonics]: which lines are being subtracted."""
+        return np.asarray(self._state.gates["open"].reshape(len(self._state.gates), -1) > 0)
+
+    @property
+    def touched(self) -> Array:
+        """[channels]: which have had something subtracted."""
+        return np.asarray(self._state.lines["opened"].any(axis=(1, 2)))
+
+    @property
+    def hertz(self) -> float:
+        """The fundamental now."""
+        return float(self._hertz(self._state.belief["mean"][0, 1]))
+
+    def recent_hertz(self, since: int) -> Array:
+        """The fundamental at each block from `since` on, or NaN where nothing was subtracted."""
+        return self._hertz(self._state.steps["speed"].take(np.arange(since, self.blocks), mode="wrap"))
+
+    def levels(self) -> Levels:
+        """The hum in each channel so far."""
+        channels = self._state.channels
+        power = channels["unit"] ** 2 / 2
+        return Levels(channels["before"] * power, channels["after"] * power, channels["metered"].copy())
+
+    def _hertz(self, speed: Array) -> Array:
+        return self.source.hertz + speed * self.rate / (2 * np.pi * self.block)
+
+
+def as_columns(signal: Array) -> Array:
+    """[frames, channels] in float64, as a comb takes them."""
+    return np.asarray(signal if signal.ndim == 2 else signal[:, None], np.float64)
+
+
+# Kernels compiled for these take arrays of any strides, so no caller's layout is copied or compiles anew.
+_ANY_OUTPUT = np.zeros((3, 3))[::2, ::2]
+_ANY_INPUT = as_strided(_ANY_OUTPUT, writeable=False)
+
+
+def _new_state(source: Source, rate: float, channels: int, part: int, blocks_kept: int) -> tracking.State:
+    omega = 2 * math.pi * source.hertz / rate
+    pole = math.exp(-2 * omega)  # the high-pass has its corner an octave above the fundamental
+    plan = harmonics.plan(source.hertz, rate, source.harmonics, part, pole, source.aliases)
+    lines, samples = (channels, len(plan)), (channels, round_up(PARTS * part, SPAN))
+    state = tracking.State(
+        clock=np.zeros(1, tracking.CLOCK),
+        tracker=phase.new_tracker(source.restlessness, 0.0, 0.0),
+        belief=np.zeros(1, phase.BELIEF),
+        discriminator=np.ones(1, DISCRIMINATOR),
+        harmonics=plan,
+        oscillators=aligned_zeros(len(plan), OSCILLATOR),
+        votes=aligned_zeros(len(plan), VOTES),
+        channels=np.zeros(channels, CHANNEL),
+        hum=aligned_zeros(samples, np.float32),
+        residuals=aligned_zeros(samples, np.float32),
+        lines=aligned_zeros(lines, tracking.LINES),
+        backgrounds=aligned_zeros(lines, BACKGROUND),
+        followers=aligned_zeros(lines, FOLLOWER),
+        gates=aligned_zeros(lines, GATE),
+        meters=aligned_zeros(lines, METER),
+        measurements=aligned_zeros((*lines, max(1, blocks_kept)), MEASUREMENT),
+        steps=np.zeros(max(_LOG_BLOCKS, blocks_kept), tracking.STEP),
+    )
+    flat = max(_FLAT_SAMPLES, round(_FLAT_SECONDS * rate))
+    for name, value in {"part": part, "flat": flat, "pole": pole, "omega": omega}.items():
+        state.clock[name] = value
+    state.channels["error"] = state.channels["sample"] = np.nan
+    state.backgrounds["colour"] = 1
+    return state

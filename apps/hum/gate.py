@@ -1,0 +1,51 @@
+"""Subtract a harmonic only while doing so lowers the power, which is what leaves clean data untouched."""
+
+from adaptive.kernels.jit import inline
+from adaptive.kernels.simd import Vector, inner, maximum
+
+from .lanes import above, get, minimum, put
+from .records import PHASOR, REAL, Record, record
+
+# The payoff is a log-likelihood ratio of "hum, as predicted" to "no hum".
+_PROOF = 11.0  # noise alone gets there about once in exp(11) tries
+_LEAST, _MOST = -12.0, 300.0  # so that hum which comes or goes is soon believed
+_MEMORY = 0.999  # per block
+
+_STEADY_RATE = 0.005  # per block: ten seconds
+_RECENT_RATE = 0.1  # half a second
+_WARY_BLOCKS = 60  # three seconds, longer than a rhythm of the body keeps its phase
+
+GATE = record(
+    payoff=REAL,
+    open=REAL,  # 1 or 0
+    steady=PHASOR,  # the long-run mean amplitude
+    steady_weight=REAL,
+    recent=PHASOR,
+    unrest=REAL,  # the mean power of recent - steady
+)
+
+
+@inline
+def judge(gate: Record, harmonics: Record, measurement: Record, predicted: Vector, noise: Vector, age: int) -> None:
+    """Credit the prediction with the power that it removed, or would have, and open or close the gate."""
+    amplitude = get(measurement.amplitude)
+    won = inner(predicted, 2.0 * amplitude - predicted) / noise
+    payoff = minimum(maximum(_MEMORY * get(gate.payoff) + won, _LEAST), _MOST)
+    put(payoff, gate.payoff)
+    locked = _locked(gate, amplitude, get(measurement.usual) / noise, age)
+    put(above(payoff, _PROOF) * get(harmonics.allowed) * maximum(locked, 1.0 - get(harmonics.wary)), gate.open)
+
+
+@inline
+def _locked(gate: Record, amplitude: Vector, trust: Vector, age: int) -> Vector:
+    """One where a line keeps step with the fundamental for seconds. Alpha waves are predictable too, but do not."""
+    weight = (1 - _STEADY_RATE) * get(gate.steady_weight) + trust
+    rate = trust / (weight + 1e-30)
+    steady = get(gate.steady) + rate * (amplitude - get(gate.steady))
+    recent = get(gate.recent) + maximum(rate, _RECENT_RATE * trust) * (amplitude - get(gate.recent))
+    unrest = get(gate.unrest) + rate * (inner(recent - steady, recent - steady) - get(gate.unrest))
+    put(weight, gate.steady_weight)
+    put(steady, gate.steady)
+    put(recent, gate.recent)
+    put(unrest, gate.unrest)
+    return above(inner(steady, steady), unrest * (1.5 + 4 * _WARY_BLOCKS / (age + 1))) * int(age > _WARY_BLOCKS)

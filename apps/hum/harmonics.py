@@ -1,0 +1,66 @@
+"""Which harmonics of a fundamental are cancelled at a sample rate, and how warily."""
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array, aligned_zeros, round_up
+
+from .lanes import LANES
+from .oscillator import PARTS
+from .records import PHASOR, REAL, record
+
+MOST_ALIASED = 7  # the highest harmonic that is looked for when it lies above half the rate
+_APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
+_RHYTHMS_HZ = 30.0  # below this, the brain and the heart make narrow lines of their own
+_WARY_AGILITY = 1e-6
+
+HARMONICS = record(
+    number=REAL,
+    gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
+    allowed=REAL,  # 1 or 0
+    wary=REAL,  # 1 for an alias among the body's rhythms
+    agility=REAL,  # scales how fast an amplitude may be taken to change
+)
+
+
+def folded(hertz: Array, rate: float) -> Array:
+    """Where frequencies appear after sampling."""
+    return np.asarray(np.abs((hertz + rate / 2) % rate - rate / 2))
+
+
+def distinct(fundamental: float, rate: float, numbers: Array) -> Array:
+    """Which of the harmonics 1, 2, ... can be cancelled on their own."""
+    seen = folded(numbers * fundamental, rate)
+    hidden = np.tril(np.abs(seen[:, None] - seen) < _APART_HZ, -1).any(axis=1) | (seen < 2 * _APART_HZ)
+    return np.asarray(~hidden & ((numbers * fundamental < rate / 2) | (numbers <= MOST_ALIASED)))
+
+
+def plan(fundamental: float, rate: float, most: int, part: int, pole: float, aliases: bool) -> Array:
+    """Records for up to `most` harmonics, as measured through the high-pass (1 - 1/z) / (1 - pole/z)."""
+    numbers = np.arange(1, 1 + round_up(int(np.clip(rate / 2 // fundamental, 1, most)), LANES))
+    hertz = numbers * fundamental
+    allowed = distinct(fundamental, rate, numbers) & (numbers <= most) & (aliases | (hertz < rate / 2))
+    wary = folded(hertz, rate) < _RHYTHMS_HZ
+    delay = np.exp(-2j * np.pi * hertz / rate)
+    response = np.where(allowed, (1 - delay) / (1 - pole * delay), 1)
+    crowding = _crowding(hertz / rate, allowed, PARTS * part)
+
+    harmonics = aligned_zeros(len(numbers) // LANES, HARMONICS)
+    for name, values in {
+        "number": numbers,
+        "gain": 2 / (part * response * crowding),
+        "allowed": allowed,
+        "wary": wary,
+        "agility": np.where(wary, _WARY_AGILITY, 1),
+    }.items():
+        harmonics[name] = values.reshape(-1, LANES)
+    return harmonics
+
+
+def _crowding(cycles: Array, allowed: Array, block: int) -> Array:
+    """How many times over a block's correlations count an error: aliases and images are not orthogonal.
+
+    Each harmonic yields to the lower ones, which are usually stronger, and to its own image.
+    """
+    gaps = folded(np.stack([cycles[:, None] - cycles, cycles[:, None] + cycles]), 1.0)
+    overlap = (np.sinc(block * gaps) / np.sinc(gaps)) ** 2
+    return np.asarray(np.maximum(1, np.tril(overlap.sum(axis=0) * allowed).sum(axis=1)))

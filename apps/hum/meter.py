@@ -1,0 +1,24 @@
+"""Measure the hum before and after: the power within about half a hertz of each harmonic."""
+
+from adaptive.kernels.jit import inline
+from adaptive.kernels.simd import Vector, inner, total
+
+from .lanes import get, put
+from .records import PHASOR, Record, record
+
+_RATE = 0.1  # per block: a noise bandwidth of 1 Hz
+
+METER = record(before=PHASOR, after=PHASOR)
+
+
+@inline
+def read(meter: Record, channel: Record, measurement: Record, subtracted: Vector, counted: Vector) -> None:
+    """Add a block to the channel's sums, for the harmonics where `counted` is one."""
+    amplitude = get(measurement.amplitude)
+    rate = _RATE * get(measurement.usual) / get(measurement.noise)
+    before = get(meter.before) + rate * (amplitude - get(meter.before))
+    after = get(meter.after) + rate * (amplitude - subtracted - get(meter.after))
+    put(before, meter.before)
+    put(after, meter.after)
+    channel.before += total(counted * inner(before, before))
+    channel.after += total(counted * inner(after, after))

@@ -1,0 +1,129 @@
+"""Follow the phase of the fundamental, which all channels and harmonics share.
+
+The state is the phase, its speed and its chirp, in radians and blocks, as departures from the frequency at
+which tracking began. As for the amplitudes, a bank of Kalman filters finds out how restless it is; here each
+lane of a vector is one model.
+"""
+
+import math
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.jit import inline, subroutine
+from adaptive.kernels.simd import maximum, total
+
+from .lanes import LANES, above, get, put
+from .records import Record, record
+
+# The variance of what each model adds in a block: from a crystal, through a grid and a generator, to lost samples.
+_CHIRP_CHANGES = (1e-16, 1e-12, 4e-11, 8e-10, 1.5e-8, 5e-7, 5e-5, 1e-9)
+_PHASE_CHANGES = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.5)
+_CHIRP_KEPT = 0.93  # per block: a grid's frequency keeps its direction for about a second
+_SWITCH = 2e-4  # the chance per block that the source changes its ways
+_FIRST_SPEED = 0.05**2  # the variance of the speed at the start: 0.15 Hz
+_FIRST_CHIRP = 1e-3**2
+_LOST_SPEED = 0.2**2  # the variance stops growing here, through a gap of any length
+UNKNOWN = 1e6  # the variance of a phase that was not measured
+
+_ORDER = 3
+_MODELS = (np.float64, LANES)
+BELIEF = record(mean=(np.float64, _ORDER), covariance=(np.float64, (_ORDER, _ORDER)))
+TRACKER = record(
+    weights=_MODELS,
+    means=(np.float64, (_ORDER, LANES)),
+    covariances=(np.float64, (_ORDER * _ORDER, LANES)),
+    column=(np.float64, (_ORDER, LANES)),  # scratch
+    chirp_changes=_MODELS,
+    phase_changes=_MODELS,
+)
+
+
+def new_tracker(restlessness: float, phase: float, phase_variance: float, speed: float = 0.0) -> Array:
+    """One record. `restlessness` is how many times further than the mains the source wanders, in hertz."""
+    tracker = np.zeros(1, TRACKER)
+    tracker["weights"] = 1 / LANES
+    tracker["means"] = np.array([phase, speed, 0])[:, None]
+    variances = [phase_variance, _FIRST_SPEED * restlessness, _FIRST_CHIRP * restlessness**2]
+    tracker["covariances"] = np.diag(variances).reshape(-1, 1)
+    tracker["chirp_changes"] = np.multiply(_CHIRP_CHANGES, restlessness**2)
+    tracker["phase_changes"] = _PHASE_CHANGES
+    return tracker
+
+
+@subroutine
+def update(tracker: Record, measured: float, noise: float) -> None:
+    """A Kalman step of every model, on a measured phase of variance `noise`."""
+    miss = measured - get(tracker.means, 0)
+    precision = 1.0 / (get(tracker.covariances, 0) + noise)
+    _reweigh(tracker, measured, noise)
+    for i in range(_ORDER):
+        put(get(tracker.covariances, i), tracker.column, i)
+    for i in range(_ORDER):
+        gain = get(tracker.column, i) * precision
+        put(get(tracker.means, i) + gain * miss, tracker.means, i)
+        for j in range(_ORDER):
+            at = i * _ORDER + j
+            put(get(tracker.covariances, at) - gain * get(tracker.column, j), tracker.covariances, at)
+
+
+@inline
+def _reweigh(tracker: Record, measured: float, noise: float) -> None:
+    for k in range(LANES):
+        variance = tracker.covariances[0, k] + noise
+        misfit = 1 + (measured - tracker.means[0, k]) ** 2 / (32 * variance)
+        tracker.weights[k] *= math.sqrt(noise / variance) / min(misfit, 1e15) ** 16  # Student's t
+    weights = get(tracker.weights)
+    put(weights * (1 / total(weights)), tracker.weights)
+
+
+@subroutine
+def summarise(tracker: Record, belief: Record) -> None:
+    """The mean and covariance of the mixture of models."""
+    weights = get(tracker.weights)
+    for i in range(_ORDER):
+        belief.mean[i] = total(weights * get(tracker.means, i))
+        for j in range(i + 1):
+            spread = (get(tracker.means, i) - belief.mean[i]) * (get(tracker.means, j) - belief.mean[j])
+            covariance = total(weights * (get(tracker.covariances, i * _ORDER + j) + spread))
+            belief.covariance[i, j] = belief.covariance[j, i] = covariance
+
+
+@subroutine
+def predict(tracker: Record, belief: Record) -> None:
+    """Step to the next block. A share of each model restarts from the mixture, which `belief` summarises."""
+    weights = (1 - _SWITCH) * get(tracker.weights) + _SWITCH / LANES
+    fresh = (_SWITCH / LANES) / weights
+    put(weights, tracker.weights)
+    for i in range(_ORDER):
+        put(belief.mean[i] - get(tracker.means, i), tracker.column, i)
+    for i in range(_ORDER):
+        put(get(tracker.means, i) + fresh * get(tracker.column, i), tracker.means, i)
+        for j in range(_ORDER):
+            own = get(tracker.covariances, i * _ORDER + j) + fresh * get(tracker.column, i) * get(tracker.column, j)
+            put((1.0 - fresh) * own + fresh * belief.covariance[i, j], tracker.covariances, i * _ORDER + j)
+    _advance(tracker.means, 0, 1)
+    for i in range(_ORDER):
+        _advance(tracker.covariances, i * _ORDER, 1)
+    for i in range(_ORDER):
+        _advance(tracker.covariances, i, _ORDER)
+    changes, last = get(tracker.chirp_changes), _ORDER * _ORDER - 1
+    lost = above(get(tracker.covariances, _ORDER + 1), maximum(1e3 * changes, _LOST_SPEED))
+    put(get(tracker.covariances, last) + (1.0 - lost) * changes, tracker.covariances, last)
+    put(get(tracker.covariances, 0) + get(tracker.phase_changes), tracker.covariances, 0)
+
+
+@inline
+def _advance(table: Array, first: int, stride: int) -> None:
+    """Apply the state's transition matrix to three rows of a table."""
+    phase, speed, chirp = get(table, first), get(table, first + stride), get(table, first + 2 * stride)
+    put(phase + speed + 0.5 * chirp, table, first)
+    put(speed + chirp, table, first + stride)
+    put(_CHIRP_KEPT * chirp, table, first + 2 * stride)
+
+
+@inline
+def expected(tracker: Record) -> tuple[float, float]:
+    """The phase and the speed that the mixture predicts."""
+    weights = get(tracker.weights)
+    return total(weights * get(tracker.means, 0)), total(weights * get(tracker.means, 1))

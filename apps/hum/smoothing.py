@@ -1,0 +1,142 @@
+"""Clean a stretch with hindsight, from the measurements that the causal canceller made of it.
+
+The same banks of Kalman filters run forwards and backwards, and the two are combined by their variances
+(the two-filter smoother of Fraser and Potter, 1969): first for the phase, then for each amplitude.
+"""
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.jit import inline, kernel, subroutine
+from adaptive.kernels.simd import Vector, conj, greatest, inner, maximum, pointer
+
+from . import amplitude, meter, oscillator, phase, residual, tracking
+from .lanes import LANES, get, join, put, root, split, twice
+from .measurement import UNHEARD
+from .oscillator import PARTS
+from .records import PHASOR, Record, record
+
+ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
+
+
+@kernel
+def run_tracker(tracker: Array, measured: Array, variances: Array, before: Array, after: Array) -> None:
+    """Record the tracker's belief before and after each measurement."""
+    for b in range(len(measured)):
+        phase.summarise(tracker[0], before[b])
+        phase.update(tracker[0], measured[b], variances[b])
+        phase.summarise(tracker[0], after[b])
+        phase.predict(tracker[0], after[b])
+
+
+def smooth_phase(steps: Array, restlessness: float) -> tuple[Array, Array]:
+    """The phase and speed at each block, from all the measured phases."""
+    forward, backward, unused = np.zeros((3, len(steps)), phase.BELIEF)
+    measured, variances = steps["measured"], steps["variance"]
+    tracker = phase.new_tracker(restlessness, measured[0], 1.0)
+    run_tracker(tracker, measured.copy(), variances.copy(), unused, forward)
+    last = forward["mean"][-1]
+    tracker = phase.new_tracker(restlessness, last[0], 1.0, -last[1])
+    run_tracker(tracker, measured[::-1].copy(), variances[::-1].copy(), backward, unused)
+    reversal = np.array([1, -1, 1])
+    gap = backward["mean"][::-1] * reversal - forward["mean"]
+    covariance = forward["covariance"] + backward["covariance"][::-1] * np.outer(reversal, reversal)
+    mean = forward["mean"] + (forward["covariance"] @ np.linalg.solve(covariance, gap[..., None]))[..., 0]
+    return mean[:, 0].copy(), mean[:, 1].copy()
+
+
+@kernel
+def smooth_amplitudes(state: tracking.State, phases: Array, estimates: Array, first: int, last: int) -> None:
+    """Replace each measured amplitude with the one to subtract. Blocks `first` to `last` are metered."""
+    mode = flush_denormals()
+    for b in range(len(phases)):
+        oscillator.set_correction(state.oscillators, phases[b] - state.steps[b].used)
+        for c in range(len(state.channels)):
+            for k in range(len(state.harmonics)):
+                found = state.measurements[c, k, b]
+                put(get(found.amplitude) * get(state.oscillators[k].correction), found.amplitude)
+    for c in range(len(state.channels)):
+        channel = state.channels[c]
+        channel.before = channel.after = channel.metered = 0.0
+        for k in range(len(state.harmonics)):
+            _smooth_octet(state, c, k, estimates, first, last)
+    restore_denormals(mode)
+
+
+@inline
+def _smooth_octet(state: tracking.State, c: int, k: int, estimates: Array, first: int, last: int) -> None:
+    follower, harmonics, channel = state.followers[c, k], state.harmonics[k], state.channels[c]
+    is_open = get(state.gates[c, k].open)
+    if k > 0 and greatest(is_open) == 0:
+        return
+    amplitude.restart(follower)
+    for b in range(len(estimates)):
+        doubt = _follow(follower, harmonics, state.measurements[c, k, b])
+        put(amplitude.estimate(follower), estimates[b].amplitude)
+        put(get(follower.variance) + doubt, estimates[b].variance)
+    amplitude.restart(follower)
+    for b in range(len(estimates) - 1, -1, -1):
+        found = state.measurements[c, k, b]
+        later, variance = amplitude.estimate(follower), get(follower.variance)
+        doubt = _follow(follower, harmonics, found)
+        smoothed = is_open * _combine(estimates[b], later, variance + doubt)
+        if first <= b < last and found.noise[0] < 0.5 * UNHEARD:
+            meter.read(state.meters[c, k], channel, found, smoothed, maximum(is_open, tracking.fundamental(harmonics)))
+            channel.metered += k == 0
+        put(smoothed, found.amplitude)
+
+
+@subroutine
+def _follow(follower: Record, harmonics: Record, found: Record) -> Vector:
+    """Take in a measurement. Returns the variance to add to an estimate that is holding it out.
+
+    Through a burst both directions hold out. Beside a step only one does, and the other prevails.
+    """
+    held = amplitude.hold_out(follower, found, amplitude.notice(follower, found))
+    amplitude.follow(follower, get(found.amplitude), get(found.noise) + held, get(found.usual) * get(harmonics.agility))
+    return twice(held)
+
+
+@inline
+def _combine(earlier: Record, later: Vector, later_variance: Vector) -> Vector:
+    """The weighted mean of two estimates, along and across the direction that they share."""
+    start, variance = get(earlier.amplitude), get(earlier.variance)
+    axis = start + later + 1e-15
+    axis = axis * (1.0 / root(inner(axis, axis) + 1e-36))
+    return start + axis * join(variance / (variance + later_variance + 1e-36) * split((later - start) * conj(axis)))
+
+
+@kernel
+def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, phases: Array, speeds: Array) -> None:
+    """Clean the part of the stretch that begins `offset` frames in."""
+    mode = flush_denormals()
+    clock = state.clock[0]
+    block, hum, unused = PARTS * clock.part, pointer(state.hum, 0), pointer(state.residuals, 0)
+    for b in range(offset // block, -(-(offset + len(x)) // block)):
+        start, stop = max(0, b * block - offset), min(len(x), (b + 1) * block - offset)
+        known = min(b, len(phases) - 1)  # the last frames may not fill a block
+        tracking.tune(clock, state.oscillators, b, phases[known] + (b - known) * speeds[known], speeds[known])
+        for c in range(x.shape[1]):
+            channel = state.channels[c]
+            oscillator.clear(hum, state.hum.shape[1])
+            for k in range(len(state.harmonics)):
+                weights = get(state.gates[c, k].open) * get(state.measurements[c, k, known].amplitude)
+                oscillator.synthesise(state.oscillators[k], weights, channel.unit, hum, block)
+            channel.missing = 0
+            first = pointer(hum, start + offset - b * block)
+            residual.subtract(channel, x[start:stop, c], out[start:stop, c], first, unused, clock.pole, clock.flat)
+            if channel.missing:
+                _restore_flat(x[:, c], out[:, c], start, stop, clock.flat)
+    restore_denormals(mode)
+
+
+@inline
+def _restore_flat(x: Array, out: Array, start: int, stop: int, flat: int) -> None:
+    """Put back the first samples of a flat run, which were cleaned before it was known to be one."""
+    repeats = 0
+    for n in range(max(1, start - flat), stop):
+        repeats = (repeats + 1) * (x[n] == x[n - 1])
+        if repeats == flat:
+            for earlier in range(n - flat, n):
+                out[earlier] = x[earlier]

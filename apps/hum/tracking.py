@@ -1,0 +1,225 @@
+"""The causal canceller of one fundamental and its harmonics, in every channel.
+
+    out[n, c] = x[n, c] - sum over h of Re(w[c, h] * exp(j h phase(n)))
+
+This is Widrow's two-weight canceller with an oscillator of its own for a reference. Each block's hum is
+predicted before the block arrives, so there is no latency, and how the calls are cut makes no difference.
+When a block is complete, what is left of it corrects the phase and then the weights.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.jit import inline, kernel, subroutine
+from adaptive.kernels.simd import Pointer, Vector, greatest, inner, lane, maximum, pointer, total
+
+from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual
+from .lanes import above, get, put
+from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD
+from .oscillator import PARTS
+from .records import PHASOR, REAL, Record, record
+
+_LEAST_HEARD = 0.6  # the share of a block's samples that must be there for it to be measured
+_WITNESSES = 0.3  # the share of the channels, and
+_LEAST_WITNESSES = 2  # their number, whose hum must change in size at once for it to be believed at once
+
+CLOCK = record(
+    part=np.int64,  # samples in a third of a block
+    flat=np.int64,  # repeats after which a channel is flat
+    pole=np.float64,  # of the high-pass
+    omega=np.float64,  # radians per sample at which tracking began
+    filled=np.int64,  # samples of the current block so far
+    blocks=np.int64,
+    phase=np.float64,  # the oscillator's departure from `omega`, at the middle of the block
+    active=np.bool_,  # whether anything is being subtracted
+)
+LINES = record(subtracted=PHASOR, swell=REAL, surprised=REAL, opened=REAL)  # `opened` counts blocks
+STEP = record(
+    used=np.float64,  # the phase that the block's measurements are stated against
+    measured=np.float64,
+    variance=np.float64,
+    speed=np.float64,  # NaN while nothing is subtracted
+)
+
+
+class State(NamedTuple):
+    clock: Array  # one record each
+    tracker: Array
+    belief: Array
+    discriminator: Array
+    harmonics: Array  # [octet of harmonics]
+    oscillators: Array
+    votes: Array
+    channels: Array  # [channel]
+    hum: Array  # [channel, sample]
+    residuals: Array
+    lines: Array  # [channel, octet]
+    backgrounds: Array
+    followers: Array
+    gates: Array
+    meters: Array
+    measurements: Array  # [channel, octet, block], a ring
+    steps: Array  # [block], a ring
+
+
+@kernel
+def cancel(x: Array, out: Array, state: State) -> None:
+    """Clean [frames, channels] of any strides. `out` may be `x`."""
+    mode = flush_denormals()
+    clock = state.clock[0]
+    start = 0
+    while start < len(x):
+        if clock.filled == 0:
+            _predict_block(state)
+        stop = min(len(x), start + PARTS * clock.part - clock.filled)
+        for c in range(x.shape[1]):
+            hum, left = _row(state.hum, c, clock.filled), _row(state.residuals, c, clock.filled)
+            residual.subtract(
+                state.channels[c], x[start:stop, c], out[start:stop, c], hum, left, clock.pole, clock.flat
+            )
+        clock.filled += stop - start
+        start = stop
+        if clock.filled == PARTS * clock.part:
+            _measure(state)
+            _correct_phase(state)
+            _adapt(state, _compare(state))
+            clock.filled = 0
+            clock.blocks += 1
+    restore_denormals(mode)
+
+
+@inline
+def _row(table: Array, row: int, column: int) -> Pointer:
+    return pointer(table, row * table.shape[1] + column)
+
+
+@inline
+def tune(clock: Record, oscillators: Array, block: int, departure: float, speed: float) -> None:
+    """Set the oscillators for a block, from the tracker's phase and speed."""
+    length = PARTS * clock.part
+    oscillator.tune(oscillators, clock.omega * length * block + departure, clock.omega + speed / length, clock.part)
+
+
+@subroutine
+def _predict_block(state: State) -> None:
+    clock = state.clock[0]
+    if clock.blocks == 0:
+        for follower in state.followers.flat:
+            amplitude.restart(follower)
+    clock.phase, speed = phase.expected(state.tracker[0])
+    tune(clock, state.oscillators, clock.blocks, clock.phase, speed)
+    for c in range(len(state.channels)):
+        hum, unit = _row(state.hum, c, 0), state.channels[c].unit
+        oscillator.clear(hum, state.hum.shape[1])
+        for k in range(len(state.harmonics)):
+            weights = get(state.lines[c, k].subtracted)
+            oscillator.synthesise(state.oscillators[k], weights, unit, hum, PARTS * clock.part)
+
+
+@subroutine
+def _measure(state: State) -> None:
+    """Measure every line in the residual, and collect their votes on the phase."""
+    clock = state.clock[0]
+    slot = clock.blocks % state.measurements.shape[2]
+    for c in range(len(state.channels)):
+        channel, left = state.channels[c], _row(state.residuals, c, 0)
+        heard = 1 - channel.missing / (PARTS * clock.part)
+        if channel.age == 0:
+            channel.unit = _peak(left, PARTS * clock.part)
+        scale = 1 / (heard * channel.unit) if heard >= _LEAST_HEARD and channel.unit > 0 else np.nan
+        channel.missing = 0
+        for k in range(len(state.harmonics)):
+            lines, harmonics, found = state.lines[c, k], state.harmonics[k], state.measurements[c, k, slot]
+            estimate, gain = amplitude.estimate(state.followers[c, k]), get(harmonics.gain) * scale
+            early, middle, late = oscillator.correlate(state.oscillators[k], left, clock.part)
+            error, scatter = measurement.mean_and_scatter(early * gain, middle * gain, late * gain)
+            if not total(scatter + inner(error, error)) < LOUDEST:
+                put(estimate, found.amplitude)
+                put(UNHEARD, found.noise)
+                put(get(state.backgrounds[c, k].floor), found.usual)
+                continue
+            put(get(lines.subtracted) + error, found.amplitude)
+            measurement.weigh(found, state.backgrounds[c, k], scatter, channel.age)
+            voters = maximum(get(state.gates[c, k].open), fundamental(harmonics))
+            discriminator.vote(state.votes[k], lines.swell, found, estimate, get(state.gates[c, k].steady), voters)
+
+
+@inline
+def _peak(samples: Pointer, count: int) -> float:
+    peak = 0.0
+    for n in range(count):
+        peak = max(peak, abs(samples[n]))
+    return peak
+
+
+@inline
+def fundamental(harmonics: Record) -> Vector:
+    return 1.0 - above(get(harmonics.number), 1.0)
+
+
+@subroutine
+def _correct_phase(state: State) -> None:
+    clock, tracker, belief = state.clock[0], state.tracker[0], state.belief[0]
+    error, variance = discriminator.count_votes(state.discriminator[0], state.votes)
+    phase.update(tracker, clock.phase + error, variance)
+    phase.summarise(tracker, belief)
+    phase.predict(tracker, belief)
+    oscillator.set_correction(state.oscillators, belief.mean[0] - clock.phase)
+    step = state.steps[clock.blocks % len(state.steps)]
+    step.used, step.measured, step.variance = belief.mean[0], clock.phase + error, variance
+    step.speed = belief.mean[1] if clock.active else np.nan
+
+
+@subroutine
+def _compare(state: State) -> bool:
+    """Compare the measurements, in the corrected phase, with the estimates. True if the hum itself has changed.
+
+    It has when many channels are surprised together, and by its size rather than its phase.
+    """
+    slot = state.clock[0].blocks % state.measurements.shape[2]
+    witnesses = humming = 0.0
+    for c in range(len(state.channels)):
+        for k in range(len(state.harmonics)):
+            found, follower = state.measurements[c, k, slot], state.followers[c, k]
+            put(get(found.amplitude) * get(state.oscillators[k].correction), found.amplitude)
+            put(amplitude.notice(follower, found), state.lines[c, k].surprised)
+        departure, is_open = get(state.followers[c, 0].departure), state.gates[c, 0].open[0]
+        along = inner(departure, get(state.followers[c, 0].axis))
+        in_size = lane(above(along * along, 0.75 * inner(departure, departure)), 0)
+        witnesses += is_open * in_size * state.lines[c, 0].surprised[0]
+        humming += is_open
+    return witnesses >= max(_LEAST_WITNESSES, _WITNESSES * humming)
+
+
+@subroutine
+def _adapt(state: State, hum_changed: bool) -> None:
+    """Update the amplitudes, and choose what to subtract from the next block."""
+    clock = state.clock[0]
+    slot = clock.blocks % state.measurements.shape[2]
+    clock.active = False
+    for c in range(len(state.channels)):
+        channel = state.channels[c]
+        heard = state.measurements[c, 0, slot].noise[0] < 0.5 * UNHEARD
+        for k in range(len(state.harmonics)):
+            lines, harmonics, found = state.lines[c, k], state.harmonics[k], state.measurements[c, k, slot]
+            follower, line_gate = state.followers[c, k], state.gates[c, k]
+            if hum_changed:
+                put(1.5 * amplitude.PATIENCE_BLOCKS, follower.waited)
+            noise = get(found.noise) + amplitude.hold_out(follower, found, get(lines.surprised))
+            if heard:
+                counted = maximum(get(line_gate.open), fundamental(harmonics))
+                meter.read(state.meters[c, k], channel, found, get(lines.subtracted), counted)
+                measurement.learn_colour(found, state.backgrounds[c, k], channel.age)
+                gate.judge(line_gate, harmonics, found, amplitude.estimate(follower), noise, channel.age)
+            amplitude.follow(follower, get(found.amplitude), noise, get(found.usual) * get(harmonics.agility))
+            is_open = get(line_gate.open)
+            clock.active |= greatest(is_open) > 0
+            put(get(lines.opened) + is_open, lines.opened)
+            if clock.blocks < PRIMING_BLOCKS:  # these blocks are a rehearsal: see `Comb`
+                is_open = maximum(is_open, fundamental(harmonics))
+            put(is_open * amplitude.estimate(follower), lines.subtracted)
+        channel.age += heard
+        channel.metered += heard
