@@ -15,8 +15,8 @@ from .causal import CausalCanceller
 from .comb import as_columns
 from .findings import HumFindings, Logbook
 from .offline import OfflineCanceller, stretch_frames
+from .search import MAINS
 
-MAINS = (50, 60)
 MIN_RATE, MAX_RATE = 80, 384_000  # Hz
 MAX_SAMPLES_PER_SECOND = 2**22  # over all channels, so that two seconds of them fit in 64 MB
 _PIECE = 2**18  # samples yielded at once

@@ -52,6 +52,11 @@ class CausalCanceller:
             start = piece.stop
         return out
 
+    @property
+    def mains(self) -> int | None:
+        """As in `findings`, at less cost."""
+        return self._mains if self._is_cancelling() else self._logbook.mains
+
     def findings(self) -> HumFindings:
         logbook = self._logbook.copy()
         self._log_track(logbook)

@@ -53,11 +53,12 @@ def count_votes(discriminator: Record, votes: Array) -> tuple[float, float]:
             if weight < 1 / UNKNOWN:
                 continue
             own = 2 * h * h * weight
-            miss = _miss(turn, weight, h * error) / h
+            miss, swell = _polar(turn / weight, h * error, weight > _CLEAR * discriminator.overlap)
+            miss /= h
             own /= max(1.0, miss * miss / (_AGREEMENT * discriminator.overlap * (1 / own + 1 / information)))
             information += own
             error += miss * own / information
-            swelling += own * (_size(turn, weight) - 1) / h
+            swelling += own * swell / h
         put(0.0, votes[index].turn)
         put(0.0, votes[index].weight)
     if information > 2 / UNKNOWN:
@@ -66,18 +67,12 @@ def count_votes(discriminator: Record, votes: Array) -> tuple[float, float]:
 
 
 @inline
-def _miss(turn: complex, weight: float, expected: float) -> float:
-    """The angle of a harmonic's votes, less what is expected."""
-    if weight < _CLEAR:
-        return turn.imag / weight - expected
-    angle = math.atan2(turn.imag, turn.real) - expected
-    return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5)
-
-
-@inline
-def _size(turn: complex, weight: float) -> float:
-    along, across = turn.real / weight, turn.imag / weight
-    return along if weight < _CLEAR else math.sqrt(along * along + across * across)
+def _polar(ratio: complex, expected: float, clear: bool) -> tuple[float, float]:
+    """How far the ratio of measured to expected amplitudes is from the `expected` angle, and from one in size."""
+    if not clear:
+        return ratio.imag - expected, ratio.real - 1
+    angle = math.atan2(ratio.imag, ratio.real) - expected
+    return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5), math.sqrt(ratio.real**2 + ratio.imag**2) - 1
 
 
 @inline

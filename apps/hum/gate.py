@@ -13,7 +13,7 @@ _MEMORY = 0.999  # per block
 
 _STEADY_RATE = 0.005  # per block: ten seconds
 _RECENT_RATE = 0.1  # half a second
-_WARY_BLOCKS = 60  # three seconds, longer than a rhythm of the body keeps its phase
+_LOCKED = 1.5  # the power of a locked line over its unrest, once that is well measured
 
 GATE = record(
     payoff=REAL,
@@ -32,13 +32,14 @@ def judge(gate: Record, harmonics: Record, measurement: Record, predicted: Vecto
     won = inner(predicted, 2.0 * amplitude - predicted) / noise
     payoff = minimum(maximum(_MEMORY * get(gate.payoff) + won, _LEAST), _MOST)
     put(payoff, gate.payoff)
-    locked = _locked(gate, amplitude, get(measurement.usual) / noise, age)
-    put(above(payoff, _PROOF) * get(harmonics.allowed) * maximum(locked, 1.0 - get(harmonics.wary)), gate.open)
+    probation = get(harmonics.probation)
+    _average(gate, amplitude, get(measurement.usual) / noise)
+    cleared = maximum(_locked(gate, probation, age), 1.0 - above(probation, 0.0))
+    put(above(payoff, _PROOF) * get(harmonics.allowed) * cleared, gate.open)
 
 
 @inline
-def _locked(gate: Record, amplitude: Vector, trust: Vector, age: int) -> Vector:
-    """One where a line keeps step with the fundamental for seconds. Alpha waves are predictable too, but do not."""
+def _average(gate: Record, amplitude: Vector, trust: Vector) -> None:
     weight = (1 - _STEADY_RATE) * get(gate.steady_weight) + trust
     rate = trust / (weight + 1e-30)
     steady = get(gate.steady) + rate * (amplitude - get(gate.steady))
@@ -48,4 +49,10 @@ def _locked(gate: Record, amplitude: Vector, trust: Vector, age: int) -> Vector:
     put(steady, gate.steady)
     put(recent, gate.recent)
     put(unrest, gate.unrest)
-    return above(inner(steady, steady), unrest * (1.5 + 4 * _WARY_BLOCKS / (age + 1))) * int(age > _WARY_BLOCKS)
+
+
+@inline
+def _locked(gate: Record, probation: Vector, age: int) -> Vector:
+    """One where a line keeps step with the fundamental. Alpha waves are predictable too, but do not."""
+    steady, youth = get(gate.steady), probation * (1 / (age + 1))
+    return above(inner(steady, steady), get(gate.unrest) * (_LOCKED + 4.0 * youth)) * (1.0 - above(youth, 1.0))

@@ -11,13 +11,18 @@ from .records import PHASOR, REAL, record
 MOST_ALIASED = 7  # the highest harmonic that is looked for when it lies above half the rate
 _APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
 _RHYTHMS_HZ = 30.0  # below this, the brain and the heart make narrow lines of their own
-_WARY_AGILITY = 1e-6
+_RHYTHM_AGILITY = 1e-6
+_RHYTHM_PROBATION = 60  # blocks: three seconds, longer than such a rhythm keeps its phase
+_ALIAS_PROBATION = 20  # any alias lies among stronger signal than the harmonic would have
+_MOST_CROWDING = 1.1  # for a harmonic to have a say in the phase
+_MOST_CROWDING_FUNDAMENTAL = 1.9  # at 2 it lies on its own image, and its phase cannot be told from its size
 
 HARMONICS = record(
     number=REAL,
     gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
     allowed=REAL,  # 1 or 0
-    wary=REAL,  # 1 for an alias among the body's rhythms
+    votes=REAL,  # 1 if it has a say in the phase
+    probation=REAL,  # blocks for which it must first keep step with the fundamental, or 0
     agility=REAL,  # scales how fast an amplitude may be taken to change
 )
 
@@ -39,7 +44,8 @@ def plan(fundamental: float, rate: float, most: int, part: int, pole: float, ali
     numbers = np.arange(1, 1 + round_up(int(np.clip(rate / 2 // fundamental, 1, most)), LANES))
     hertz = numbers * fundamental
     allowed = distinct(fundamental, rate, numbers) & (numbers <= most) & (aliases | (hertz < rate / 2))
-    wary = folded(hertz, rate) < _RHYTHMS_HZ
+    alias = (hertz > rate / 2) & (numbers > 1)
+    among_rhythms = alias & (folded(hertz, rate) < _RHYTHMS_HZ)
     delay = np.exp(-2j * np.pi * hertz / rate)
     response = np.where(allowed, (1 - delay) / (1 - pole * delay), 1)
     crowding = _crowding(hertz / rate, allowed, PARTS * part)
@@ -49,8 +55,9 @@ def plan(fundamental: float, rate: float, most: int, part: int, pole: float, ali
         "number": numbers,
         "gain": 2 / (part * response * crowding),
         "allowed": allowed,
-        "wary": wary,
-        "agility": np.where(wary, _WARY_AGILITY, 1),
+        "votes": ~alias & (crowding < np.where(numbers == 1, _MOST_CROWDING_FUNDAMENTAL, _MOST_CROWDING)),
+        "probation": np.where(among_rhythms, _RHYTHM_PROBATION, alias * _ALIAS_PROBATION),
+        "agility": np.where(among_rhythms, _RHYTHM_AGILITY, 1),
     }.items():
         harmonics[name] = values.reshape(-1, LANES)
     return harmonics

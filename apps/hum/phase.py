@@ -16,14 +16,15 @@ from adaptive.kernels.simd import maximum, total
 from .lanes import LANES, above, get, put
 from .records import Record, record
 
-# The variance of what each model adds in a block: from a crystal, through a grid and a generator, to lost samples.
-_CHIRP_CHANGES = (1e-16, 1e-12, 4e-11, 8e-10, 1.5e-8, 5e-7, 5e-5, 1e-9)
-_PHASE_CHANGES = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.5)
+# The variance of what each model adds in a block: from a crystal, through a grid, to a generator.
+_CHIRP_CHANGES = (1e-17, 1e-13, 5e-12, 1e-10, 1.5e-9, 2e-8, 5e-7, 3e-5)
 _CHIRP_KEPT = 0.93  # per block: a grid's frequency keeps its direction for about a second
 _SWITCH = 2e-4  # the chance per block that the source changes its ways
 _FIRST_SPEED = 0.05**2  # the variance of the speed at the start: 0.15 Hz
 _FIRST_CHIRP = 1e-3**2
 _LOST_SPEED = 0.2**2  # the variance stops growing here, through a gap of any length
+_DRIFT_KEPT = 0.7  # per block
+_JUMP = 7.0  # five standard deviations of the drift
 UNKNOWN = 1e6  # the variance of a phase that was not measured
 
 _ORDER = 3
@@ -35,7 +36,7 @@ TRACKER = record(
     covariances=(np.float64, (_ORDER * _ORDER, LANES)),
     column=(np.float64, (_ORDER, LANES)),  # scratch
     chirp_changes=_MODELS,
-    phase_changes=_MODELS,
+    drift=np.float64,  # a leaky sum of the recent misses, in standard deviations
 )
 
 
@@ -47,13 +48,13 @@ def new_tracker(restlessness: float, phase: float, phase_variance: float, speed:
     variances = [phase_variance, _FIRST_SPEED * restlessness, _FIRST_CHIRP * restlessness**2]
     tracker["covariances"] = np.diag(variances).reshape(-1, 1)
     tracker["chirp_changes"] = np.multiply(_CHIRP_CHANGES, restlessness**2)
-    tracker["phase_changes"] = _PHASE_CHANGES
     return tracker
 
 
 @subroutine
 def update(tracker: Record, measured: float, noise: float) -> None:
     """A Kalman step of every model, on a measured phase of variance `noise`."""
+    _allow_jump(tracker, measured, noise)
     miss = measured - get(tracker.means, 0)
     precision = 1.0 / (get(tracker.covariances, 0) + noise)
     _reweigh(tracker, measured, noise)
@@ -65,6 +66,17 @@ def update(tracker: Record, measured: float, noise: float) -> None:
         for j in range(_ORDER):
             at = i * _ORDER + j
             put(get(tracker.covariances, at) - gain * get(tracker.column, j), tracker.covariances, at)
+
+
+@inline
+def _allow_jump(tracker: Record, measured: float, noise: float) -> None:
+    """Lost samples shift the phase and leave the frequency alone. As a model of its own this would chase noise."""
+    weights, misses = get(tracker.weights), measured - get(tracker.means, 0)
+    deviation = math.sqrt(total(weights * get(tracker.covariances, 0)) + noise)
+    tracker.drift = _DRIFT_KEPT * tracker.drift + total(weights * misses) / deviation
+    if abs(tracker.drift) > _JUMP:
+        put(get(tracker.covariances, 0) + math.pi**2, tracker.covariances, 0)
+        tracker.drift = 0.0
 
 
 @inline
@@ -110,7 +122,6 @@ def predict(tracker: Record, belief: Record) -> None:
     changes, last = get(tracker.chirp_changes), _ORDER * _ORDER - 1
     lost = above(get(tracker.covariances, _ORDER + 1), maximum(1e3 * changes, _LOST_SPEED))
     put(get(tracker.covariances, last) + (1.0 - lost) * changes, tracker.covariances, last)
-    put(get(tracker.covariances, 0) + get(tracker.phase_changes), tracker.covariances, 0)
 
 
 @inline

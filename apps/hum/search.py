@@ -10,6 +10,7 @@ from adaptive.kernels.arrays import Array
 
 from .harmonics import distinct, folded
 
+MAINS = (50, 60)
 REACH_HZ = 1.5  # how far from its nominal frequency a grid or a generator may run
 _LEAST_RATE = 2000.0  # faster signals are averaged down to between this and twice it
 _HARMONICS = 12  # looked at, where the rate allows

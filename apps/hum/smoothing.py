@@ -17,6 +17,8 @@ from .measurement import UNHEARD
 from .oscillator import PARTS
 from .records import PHASOR, Record, record
 
+_USUAL_DEPARTURE = 1.5  # its power over the noise, which chance seldom exceeds
+
 ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
 
 
@@ -89,13 +91,16 @@ def _smooth_octet(state: tracking.State, c: int, k: int, estimates: Array, first
 
 @subroutine
 def _follow(follower: Record, harmonics: Record, found: Record) -> Vector:
-    """Take in a measurement. Returns the variance to add to an estimate that is holding it out.
+    """Take in a measurement. Returns the variance to add to an estimate that the measurements have left.
 
-    Through a burst both directions hold out. Beside a step only one does, and the other prevails.
+    Through a burst they leave both directions. Beside a step they leave only one, and the other prevails.
     """
     held = amplitude.hold_out(follower, found, amplitude.notice(follower, found))
     amplitude.follow(follower, get(found.amplitude), get(found.noise) + held, get(found.usual) * get(harmonics.agility))
-    return twice(held)
+    departure = get(follower.departure)
+    return twice(
+        maximum(inner(departure, departure) - _USUAL_DEPARTURE * get(found.usual) * get(follower.restlessness), 0.0)
+    )
 
 
 @inline

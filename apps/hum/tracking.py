@@ -143,7 +143,7 @@ def _measure(state: State) -> None:
                 continue
             put(get(lines.subtracted) + error, found.amplitude)
             measurement.weigh(found, state.backgrounds[c, k], scatter, channel.age)
-            voters = maximum(get(state.gates[c, k].open), fundamental(harmonics))
+            voters = maximum(get(state.gates[c, k].open), fundamental(harmonics)) * get(harmonics.votes)
             discriminator.vote(state.votes[k], lines.swell, found, estimate, get(state.gates[c, k].steady), voters)
 
 

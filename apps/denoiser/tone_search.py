@@ -1,0 +1,50 @@
+"""Find steady tones in a second of audio.
+
+Speech moves and pauses, so the least power that each frequency has in any frame holds only what never stops.
+"""
+
+import math
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+
+_FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
+_BAND_BINS = 32  # a tone must stand above the median of its band
+_PROMINENCE = 50.0  # times that median. Noise does so once in 2**50 bins, if the median is known.
+_AUDIBLE = 1e-4  # of the signal's power. Anything fainter is left to the suppressor.
+_LOWEST_HZ, _HIGHEST_HZ = 40.0, 20_000.0
+
+
+class ToneSearch:
+    """Holds the window for a sample rate. `frames` is how many a look takes, and `resolution` its bin in Hz."""
+
+    def __init__(self, rate: float, seconds: float) -> None:
+        size = 1 << int(math.log2(1.05 * _FRAME_SECONDS * rate))
+        self._window = np.hanning(size).astype(np.float32)
+        self.frames = int(seconds * rate) // size * size
+        self.resolution = rate / size
+        self._first = math.ceil(_LOWEST_HZ / self.resolution)
+        self._bands = (min(size // 2 - 1, int(_HIGHEST_HZ / self.resolution)) - self._first) // _BAND_BINS
+
+    def find(self, x: Array) -> list[float]:
+        """The frequencies of the tones in any channel of [frames, channels], strongest first."""
+        frames = x.T.astype(np.float32).reshape(x.shape[1], -1, len(self._window))
+        frames *= self._window
+        sizes = np.abs(np.fft.rfft(frames))
+        steady = sizes.min(axis=1).max(axis=0).astype(float) ** 2
+        bands = steady[self._first : self._first + self._bands * _BAND_BINS].reshape(-1, _BAND_BINS)
+        floor = np.sort(bands)[:, _BAND_BINS // 2, None]
+        bins = self._first + np.flatnonzero(bands > _PROMINENCE * floor)
+        if not len(bins):
+            return []
+        audible = _AUDIBLE * np.square(sizes, dtype=float).mean(axis=1).sum(axis=1).max()
+        bins = bins[steady[bins] > np.maximum(np.maximum(steady[bins - 1], steady[bins + 1]), audible)]
+        return [self._interpolate(sizes, peak) for peak in bins[np.argsort(-steady[bins])]]
+
+    def _interpolate(self, sizes: Array, peak: int) -> float:
+        """Between the bins of a Hann window, in the channel where the tone is strongest."""
+        around = sizes[:, :, peak - 1 : peak + 2]
+        around = around[around[..., 1].min(axis=1).argmax()]
+        below, centre, above = around.T
+        return float(peak + np.median(2 * (above - below) / (below + 2 * centre + above))) * self.resolution
