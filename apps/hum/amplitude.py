@@ -17,11 +17,12 @@ from .records import PHASOR, REAL, Record, record
 _CHANGES = (0.0, 3e-4, 1e-2, 0.5, 300.0)
 _MODELS = len(_CHANGES)
 _SWITCH = 1e-4  # the chance per block that the hum changes its ways
+_HEADING_RATE = 0.01  # per block
 _UNKNOWN = 1e20  # the variance before any measurement
 
 # A departure that is sudden, brief and of modest size is taken for the signal's own: see `hold_out`.
 _SURPRISE = 5.0  # power of the departure, over its usual power
-_BEYOND_DOUBT = 1000.0  # over the noise. No rhythm of the body stands out so far.
+_BEYOND_DOUBT = 500.0  # power over the noise. No rhythm stands out so far, and hum that does is never steady.
 PATIENCE_BLOCKS = 14.0  # about 0.75 s
 _RECOVERY = 0.25  # patience regained in each calm block
 _HOLD = 100.0  # how many times its own power a held departure adds to the noise
@@ -32,9 +33,10 @@ FOLLOWER = record(
     weights=_BANK,
     means=_BANK,
     variances=_BANK,
-    variance=(np.float32, 2 * LANES),  # of the estimate, which is size * axis
-    axis=PHASOR,
-    size=REAL,
+    variance=(np.float32, 2 * LANES),  # of the estimate
+    estimate=PHASOR,
+    heading=PHASOR,  # its mean over a few seconds
+    axis=PHASOR,  # the direction of that
     departure=PHASOR,  # the recent measurements less the estimate
     restlessness=REAL,  # the usual power of that, over what noise explains
     waited=REAL,  # blocks of patience used up
@@ -49,15 +51,11 @@ def restart(follower: Record) -> None:
         put(_UNKNOWN, follower.variances, k)
     put(_UNKNOWN, follower.variance)
     put(1.0, follower.axis)
-    put(0.0, follower.size)
+    put(0.0, follower.heading)
+    put(0.0, follower.estimate)
     put(0.0, follower.departure)
     put(1.0, follower.restlessness)
     put(0.0, follower.waited)
-
-
-@inline
-def estimate(follower: Record) -> Vector:
-    return get(follower.size) * get(follower.axis)
 
 
 @inline
@@ -65,13 +63,15 @@ def notice(follower: Record, measurement: Record) -> Vector:
     """Update the departure. One in the lanes where it is a surprise."""
     noise = get(measurement.noise)
     trust = get(measurement.usual) / noise
-    miss = get(measurement.amplitude) - estimate(follower)
+    miss = get(measurement.amplitude) - get(follower.estimate)
     departure = 0.5 * (get(follower.departure) + root(trust) * miss)
     power = inner(departure, departure) / (get(measurement.usual) * (1 / 3) + pair_sums(get(follower.variance)) + 1e-30)
     restlessness = get(follower.restlessness)
     put(departure, follower.departure)
     put(
-        maximum(restlessness + _DEPARTURE_RATE * (minimum(power, _SURPRISE * restlessness) - restlessness), 1.0),
+        maximum(
+            restlessness + _DEPARTURE_RATE * trust * (minimum(power, _SURPRISE * restlessness) - restlessness), 1.0
+        ),
         follower.restlessness,
     )
     return above(power, _SURPRISE * restlessness)
@@ -83,12 +83,14 @@ def hold_out(follower: Record, measurement: Record, surprised: Vector) -> Vector
 
     Only time tells a burst from a change in the hum: one that outlasts the patience is followed after all.
     """
-    departure = get(follower.departure)
+    departure, trust = get(follower.departure), get(measurement.usual) / get(measurement.noise) + 1e-30
     power = inner(departure, departure)
-    waited = maximum(get(follower.waited) + (1 + _RECOVERY) * surprised - _RECOVERY, 0.0)
+    waited = maximum(get(follower.waited) + surprised * (trust + _RECOVERY) - _RECOVERY, 0.0)
     put(minimum(waited, 1.5 * PATIENCE_BLOCKS), follower.waited)
-    doubtful = above(_BEYOND_DOUBT * get(measurement.noise), power) * (1.0 - above(waited, PATIENCE_BLOCKS))
-    return surprised * doubtful * _HOLD * power
+    estimate = get(follower.estimate)
+    modest = above(_BEYOND_DOUBT * get(measurement.noise), power + inner(estimate, estimate))
+    doubtful = modest * (1.0 - above(waited, PATIENCE_BLOCKS))
+    return surprised * doubtful * _HOLD * power / trust
 
 
 @inline
@@ -96,14 +98,22 @@ def follow(follower: Record, amplitude: Vector, noise: Vector, change: Vector) -
     """Take in a measurement of variance `noise`. `change` is the unit of the models' changes."""
     axis = get(follower.axis)
     mean, variance = _update(follower, split(amplitude * conj(axis)), twice(0.5 * noise))
-    # Turn the axis onto the new estimate, which then has no part across it.
-    along = join(mean) + 1e-15
-    size = root(inner(along, along)) + 1e-18
-    axis = axis * along * (1.0 / size)
-    put(axis * (1.5 - 0.5 * inner(axis, axis)), follower.axis)  # or rounding would build up in its length
-    put(size, follower.size)
+    estimate = join(mean) * axis
+    # The axis must turn slowly: one that chased a weak line's noise would make that noise look like a swell.
+    heading = get(follower.heading) + _HEADING_RATE * (estimate - get(follower.heading))
+    turned = direction(heading)
+    put(estimate, follower.estimate)
     put(variance, follower.variance)
-    _mix(follower, mean, variance, split(size * (zeros_like(axis) + 1.0)), twice(0.5 * change))
+    put(heading, follower.heading)
+    put(turned, follower.axis)
+    _mix(follower, mean, variance, axis * conj(turned), twice(0.5 * change))
+
+
+@inline
+def direction(phasor: Vector) -> Vector:
+    """phasor / |phasor|, and one for zero."""
+    phasor = phasor + 1e-15
+    return phasor * (1.0 / root(inner(phasor, phasor) + 1e-36))
 
 
 @inline
@@ -140,13 +150,13 @@ def _bell(square: Vector) -> Vector:
 
 
 @inline
-def _mix(follower: Record, mean: Vector, variance: Vector, origin: Vector, change: Vector) -> None:
-    """Predict the next block, with `mean` moved to `origin`. A share of each model restarts from the mixture."""
+def _mix(follower: Record, mean: Vector, variance: Vector, turn: Vector, change: Vector) -> None:
+    """Predict the next block, against the turned axis. A share of each model restarts from the mixture."""
     for k in range(_MODELS):
         weight = (1 - _SWITCH) * get(follower.weights, k) + _SWITCH / _MODELS
         fresh = (_SWITCH / _MODELS) / weight
         gap, own = get(follower.means, k) - mean, get(follower.variances, k)
         mixed = (1.0 - fresh) * (own + fresh * gap * gap) + fresh * variance
         put(weight, follower.weights, k)
-        put(origin + (1.0 - fresh) * gap, follower.means, k)
+        put(split(join(mean + (1.0 - fresh) * gap) * turn), follower.means, k)
         put(mixed + _CHANGES[k] * change, follower.variances, k)

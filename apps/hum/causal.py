@@ -19,7 +19,6 @@ _WATCH_SECONDS = 10.0  # and between checks while something is
 _LONGEST_SECONDS = 8.0  # of signal in one look. Beyond this a grid's wander blurs the line.
 _MOST_FRAMES = 2**14  # in one look, unless that is less than _LOOK_SECONDS: it must fit in an audio callback
 _GLANCE_SECONDS = 1.0  # enough to see a rival that is stronger than the hum being cancelled
-_REHEARSAL_SECONDS = 2.0
 _SAME_HZ = 0.4  # a tracker that is nearer than this to a sighting is on it
 _OUTSHINE = 1.5  # how many times the evidence for the tracked mains a rival must have
 
@@ -95,7 +94,7 @@ class CausalCanceller:
         past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
         sighting = find_mains(past, self._rate, self._candidates)
         if sighting is not None and self._is_news(sighting, past):
-            self._lock(sighting, past[-round(_REHEARSAL_SECONDS * self._rate) :])
+            self._lock(sighting, past)
         if self._is_cancelling():
             wait, self._wanted = _WATCH_SECONDS, round(_GLANCE_SECONDS * self._rate)
         else:

@@ -16,6 +16,7 @@ _SWELL_ALLOWED = 1.5  # power of a change in size, over the noise, beyond which 
 _SWELL_PENALTY = 10.0
 _CLEAR = 4.0  # signal-to-noise ratio above which an angle is a better guide than its sine
 _AGREEMENT = 9.0  # variances by which a harmonic may differ from the lower ones at full weight
+_JUMP_MISFIT = 0.5 * _AGREEMENT
 _OVERLAP_RATE = 0.01  # per block
 
 # Sums over the channels, for each harmonic.
@@ -44,35 +45,56 @@ def vote(votes: Record, swell: Array, measurement: Record, estimate: Vector, ste
 
 
 @subroutine
-def count_votes(discriminator: Record, votes: Array) -> tuple[float, float]:
-    """The phase error and its variance. Lower harmonics resolve the ambiguity of higher ones. Clears the votes."""
-    error, information, swelling = 0.0, 1 / UNKNOWN, 0.0
+def count_votes(discriminator: Record, votes: Array, prior: float) -> tuple[float, float]:
+    """The phase error and its variance, given the variance of the prediction. Clears the votes.
+
+    A harmonic tells the phase only to within its own period. Normally the prediction settles which period it is.
+    After lost samples only the lower harmonics can, and that reading wins if it fits them all much better.
+    """
     for index in range(len(votes)):
-        for lane in range(LANES):
-            turn, weight, h = votes[index].turn[lane], float(votes[index].weight[lane]), index * LANES + lane + 1
-            if weight < 1 / UNKNOWN:
-                continue
-            own = 2 * h * h * weight
-            miss, swell = _polar(turn / weight, h * error, weight > _CLEAR * discriminator.overlap)
-            miss /= h
-            own /= max(1.0, miss * miss / (_AGREEMENT * discriminator.overlap * (1 / own + 1 / information)))
-            information += own
-            error += miss * own / information
-            swelling += own * swell / h
+        _resolve(votes[index], discriminator.overlap)
+    near = _fit(votes, discriminator.overlap, prior)
+    far = _fit(votes, discriminator.overlap, UNKNOWN)
+    error, information, swell, _ = far if far[3] + _JUMP_MISFIT < near[3] else near
+    for index in range(len(votes)):
         put(0.0, votes[index].turn)
         put(0.0, votes[index].weight)
     if information > 2 / UNKNOWN:
-        _learn_overlap(discriminator, swelling * swelling / information)
+        _learn_overlap(discriminator, swell * swell * information)
     return error, min(discriminator.overlap / information, UNKNOWN)
 
 
 @inline
-def _polar(ratio: complex, expected: float, clear: bool) -> tuple[float, float]:
-    """How far the ratio of measured to expected amplitudes is from the `expected` angle, and from one in size."""
-    if not clear:
-        return ratio.imag - expected, ratio.real - 1
-    angle = math.atan2(ratio.imag, ratio.real) - expected
-    return angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5), math.sqrt(ratio.real**2 + ratio.imag**2) - 1
+def _resolve(votes: Record, overlap: float) -> None:
+    """Restate each harmonic's votes as its change in size (real part) and its angle (imaginary part)."""
+    for lane in range(LANES):
+        weight = votes.weight[lane]
+        along, across = votes.turn[lane].real / weight, votes.turn[lane].imag / weight
+        if weight > _CLEAR * overlap:
+            along, across = math.sqrt(along * along + across * across), math.atan2(across, along)
+        votes.turn[lane] = complex(along - 1, across)
+
+
+@subroutine
+def _fit(votes: Array, overlap: float, prior: float) -> tuple[float, float, float, float]:
+    """From the lowest harmonic up: the error, its information, the like mean of the sizes, and the misfit."""
+    information, turned, swollen, misfit, prior_information = 1 / UNKNOWN, 0.0, 0.0, 0.0, overlap / prior
+    for h in range(1, len(votes) * LANES + 1):
+        octet, lane = votes[(h - 1) // LANES], (h - 1) % LANES
+        own = 2.0 * h * h * octet.weight[lane]
+        if not own > 1 / UNKNOWN:
+            continue
+        known = information + prior_information
+        miss = octet.turn[lane].imag - h * turned / known
+        if octet.weight[lane] > _CLEAR * overlap:
+            miss -= 2 * math.pi * math.floor(miss / (2 * math.pi) + 0.5)
+        discord = (miss / h) ** 2 / (overlap * (1 / own + 1 / known))
+        own /= max(1.0, discord / _AGREEMENT)
+        misfit += min(discord, _AGREEMENT)
+        turned += own * (turned / known + miss / h)
+        swollen += own * octet.turn[lane].real / h
+        information += own
+    return turned / information, information, swollen / information, misfit
 
 
 @inline

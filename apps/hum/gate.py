@@ -35,7 +35,7 @@ def judge(gate: Record, harmonics: Record, measurement: Record, predicted: Vecto
     probation = get(harmonics.probation)
     _average(gate, amplitude, get(measurement.usual) / noise)
     cleared = maximum(_locked(gate, probation, age), 1.0 - above(probation, 0.0))
-    put(above(payoff, _PROOF) * get(harmonics.allowed) * cleared, gate.open)
+    put(above(payoff, _PROOF * (1.0 - get(gate.open))) * get(harmonics.allowed) * cleared, gate.open)
 
 
 @inline

@@ -25,6 +25,7 @@ _FIRST_CHIRP = 1e-3**2
 _LOST_SPEED = 0.2**2  # the variance stops growing here, through a gap of any length
 _DRIFT_KEPT = 0.7  # per block
 _JUMP = 7.0  # five standard deviations of the drift
+_OUTLIER, _FLAGRANT = 4.5, 30.0  # standard deviations of one miss
 UNKNOWN = 1e6  # the variance of a phase that was not measured
 
 _ORDER = 3
@@ -54,7 +55,7 @@ def new_tracker(restlessness: float, phase: float, phase_variance: float, speed:
 @subroutine
 def update(tracker: Record, measured: float, noise: float) -> None:
     """A Kalman step of every model, on a measured phase of variance `noise`."""
-    _allow_jump(tracker, measured, noise)
+    noise = _screen(tracker, measured, noise)
     miss = measured - get(tracker.means, 0)
     precision = 1.0 / (get(tracker.covariances, 0) + noise)
     _reweigh(tracker, measured, noise)
@@ -69,14 +70,18 @@ def update(tracker: Record, measured: float, noise: float) -> None:
 
 
 @inline
-def _allow_jump(tracker: Record, measured: float, noise: float) -> None:
-    """Lost samples shift the phase and leave the frequency alone. As a model of its own this would chase noise."""
-    weights, misses = get(tracker.weights), measured - get(tracker.means, 0)
-    deviation = math.sqrt(total(weights * get(tracker.covariances, 0)) + noise)
-    tracker.drift = _DRIFT_KEPT * tracker.drift + total(weights * misses) / deviation
-    if abs(tracker.drift) > _JUMP:
-        put(get(tracker.covariances, 0) + math.pi**2, tracker.covariances, 0)
-        tracker.drift = 0.0
+def _screen(tracker: Record, measured: float, noise: float) -> float:
+    """The variance to give a measurement. One wild block is an outlier; a run of them, or a flagrant one, is a jump.
+
+    Lost samples shift the phase and leave the frequency alone. As a model of its own that would chase noise.
+    """
+    miss = (measured - expected(tracker)[0]) / math.sqrt(uncertainty(tracker) + noise)
+    tracker.drift = _DRIFT_KEPT * tracker.drift + max(-_OUTLIER, min(miss, _OUTLIER))
+    if abs(tracker.drift) < _JUMP and abs(miss) < _FLAGRANT:
+        return noise * max(1.0, (miss / _OUTLIER) ** 4)
+    put(get(tracker.covariances, 0) + math.pi**2, tracker.covariances, 0)
+    tracker.drift = 0.0
+    return noise
 
 
 @inline
@@ -131,6 +136,12 @@ def _advance(table: Array, first: int, stride: int) -> None:
     put(phase + speed + 0.5 * chirp, table, first)
     put(speed + chirp, table, first + stride)
     put(_CHIRP_KEPT * chirp, table, first + 2 * stride)
+
+
+@inline
+def uncertainty(tracker: Record) -> float:
+    """The variance of the predicted phase."""
+    return float(total(get(tracker.weights) * get(tracker.covariances, 0)))
 
 
 @inline

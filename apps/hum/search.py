@@ -14,6 +14,7 @@ MAINS = (50, 60)
 REACH_HZ = 1.5  # how far from its nominal frequency a grid or a generator may run
 _LEAST_RATE = 2000.0  # faster signals are averaged down to between this and twice it
 _HARMONICS = 12  # looked at, where the rate allows
+_LOW_HARMONICS = 3  # one of these alone can prove the mains
 _NEIGHBOURHOOD_HZ = 10.0  # either side of a line: the spectrum that it must stand above
 _ENVELOPE_SECONDS = 0.1  # whole periods of both mains
 _ENTRY = 3.0  # the evidence that a line must have to count at all
@@ -31,7 +32,7 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
     """The best supported of the candidates in [frames, channels], if any channel proves it."""
     factor = max(1, int(rate // _LEAST_RATE))
     seconds = len(x) / rate
-    offsets = np.linspace(-REACH_HZ, REACH_HZ, 2 * math.ceil(REACH_HZ * seconds * 8) + 1)
+    offsets = np.linspace(-REACH_HZ, REACH_HZ, 2 * math.ceil(REACH_HZ * 8 * max(seconds, 3)) + 1)
     support, proof = np.zeros((2, len(candidates), len(offsets)))
     for first in range(0, x.shape[1], _CHANNELS_AT_ONCE):
         power = _spectra(_averaged(x[:, first : first + _CHANNELS_AT_ONCE], factor), rate / factor)
@@ -40,9 +41,13 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
             support[row] += evidence.sum(axis=0)
             proof[row] = np.maximum(proof[row], evidence.max(axis=0))
     support *= proof > _PROOF
-    row, column = np.unravel_index(np.argmax(support), support.shape)
-    best = Sighting(candidates[row], float(candidates[row] + offsets[column]), float(support[row, column]))
-    return best if best.evidence > 0 else None
+    row = support.max(axis=1).argmax()
+    best = support[row].max()
+    if not best > 0:
+        return None
+    return Sighting(
+        candidates[row], candidates[row] + float(np.median(offsets[support[row] > 0.97 * best])), float(best)
+    )
 
 
 def _averaged(x: Array, factor: int) -> Array:
@@ -81,4 +86,7 @@ def _evidence(power: Array, rate: float, seconds: float, mains: int, offsets: Ar
     floor = np.sort(around)[..., count : count + 1] / math.log(2) + 1e-30
     # The floor is itself an estimate, worth about `count` bins, so the ratio has the tail of an F distribution.
     evidence = count * np.log1p(at(numbers[:, None] * (mains + offsets)) / (count * floor))
-    return np.asarray(np.maximum(evidence - _ENTRY, 0).sum(axis=1))
+    evidence = np.maximum(evidence - _ENTRY, 0)
+    high = evidence[:, numbers > _LOW_HARMONICS]
+    lone = np.maximum(high.max(axis=1, initial=0) - _PROOF / 2, 0)  # any whine lies near some high harmonic
+    return np.asarray(evidence.sum(axis=1) - lone)

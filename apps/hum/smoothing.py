@@ -12,7 +12,7 @@ from adaptive.kernels.jit import inline, kernel, subroutine
 from adaptive.kernels.simd import Vector, conj, greatest, inner, maximum, pointer
 
 from . import amplitude, meter, oscillator, phase, residual, tracking
-from .lanes import LANES, get, join, put, root, split, twice
+from .lanes import LANES, get, join, put, split, twice
 from .measurement import UNHEARD
 from .oscillator import PARTS
 from .records import PHASOR, Record, record
@@ -75,12 +75,12 @@ def _smooth_octet(state: tracking.State, c: int, k: int, estimates: Array, first
     amplitude.restart(follower)
     for b in range(len(estimates)):
         doubt = _follow(follower, harmonics, state.measurements[c, k, b])
-        put(amplitude.estimate(follower), estimates[b].amplitude)
+        put(get(follower.estimate), estimates[b].amplitude)
         put(get(follower.variance) + doubt, estimates[b].variance)
     amplitude.restart(follower)
     for b in range(len(estimates) - 1, -1, -1):
         found = state.measurements[c, k, b]
-        later, variance = amplitude.estimate(follower), get(follower.variance)
+        later, variance = get(follower.estimate), get(follower.variance)
         doubt = _follow(follower, harmonics, found)
         smoothed = is_open * _combine(estimates[b], later, variance + doubt)
         if first <= b < last and found.noise[0] < 0.5 * UNHEARD:
@@ -107,8 +107,7 @@ def _follow(follower: Record, harmonics: Record, found: Record) -> Vector:
 def _combine(earlier: Record, later: Vector, later_variance: Vector) -> Vector:
     """The weighted mean of two estimates, along and across the direction that they share."""
     start, variance = get(earlier.amplitude), get(earlier.variance)
-    axis = start + later + 1e-15
-    axis = axis * (1.0 / root(inner(axis, axis) + 1e-36))
+    axis = amplitude.direction(start + later)
     return start + axis * join(variance / (variance + later_variance + 1e-36) * split((later - start) * conj(axis)))
 
 

@@ -133,7 +133,7 @@ def _measure(state: State) -> None:
         channel.missing = 0
         for k in range(len(state.harmonics)):
             lines, harmonics, found = state.lines[c, k], state.harmonics[k], state.measurements[c, k, slot]
-            estimate, gain = amplitude.estimate(state.followers[c, k]), get(harmonics.gain) * scale
+            estimate, gain = get(state.followers[c, k].estimate), get(harmonics.gain) * scale
             early, middle, late = oscillator.correlate(state.oscillators[k], left, clock.part)
             error, scatter = measurement.mean_and_scatter(early * gain, middle * gain, late * gain)
             if not total(scatter + inner(error, error)) < LOUDEST:
@@ -163,7 +163,7 @@ def fundamental(harmonics: Record) -> Vector:
 @subroutine
 def _correct_phase(state: State) -> None:
     clock, tracker, belief = state.clock[0], state.tracker[0], state.belief[0]
-    error, variance = discriminator.count_votes(state.discriminator[0], state.votes)
+    error, variance = discriminator.count_votes(state.discriminator[0], state.votes, phase.uncertainty(tracker))
     phase.update(tracker, clock.phase + error, variance)
     phase.summarise(tracker, belief)
     phase.predict(tracker, belief)
@@ -211,15 +211,18 @@ def _adapt(state: State, hum_changed: bool) -> None:
             noise = get(found.noise) + amplitude.hold_out(follower, found, get(lines.surprised))
             if heard:
                 counted = maximum(get(line_gate.open), fundamental(harmonics))
-                meter.read(state.meters[c, k], channel, found, get(lines.subtracted), counted)
+                subtracted = get(lines.subtracted) * get(state.oscillators[k].correction)
+                meter.read(state.meters[c, k], channel, found, subtracted, counted)
                 measurement.learn_colour(found, state.backgrounds[c, k], channel.age)
-                gate.judge(line_gate, harmonics, found, amplitude.estimate(follower), noise, channel.age)
+                # The phase was corrected towards this very block, for which the prediction deserves no credit.
+                predicted = get(follower.estimate) * get(state.oscillators[k].correction)
+                gate.judge(line_gate, harmonics, found, predicted, noise, channel.age)
             amplitude.follow(follower, get(found.amplitude), noise, get(found.usual) * get(harmonics.agility))
             is_open = get(line_gate.open)
             clock.active |= greatest(is_open) > 0
             put(get(lines.opened) + is_open, lines.opened)
             if clock.blocks < PRIMING_BLOCKS:  # these blocks are a rehearsal: see `Comb`
                 is_open = maximum(is_open, fundamental(harmonics))
-            put(is_open * amplitude.estimate(follower), lines.subtracted)
+            put(is_open * get(follower.estimate), lines.subtracted)
         channel.age += heard
         channel.metered += heard
