@@ -18,9 +18,11 @@ def require_count(name: str, value: object, most: int, least: int = 1) -> None:
         raise AdaptiveError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
-def require_number(name: str, value: object, least: float = 0.0, below: float = math.inf) -> float:
-    """The value as a float. Raises unless least <= value < below."""
-    if not isinstance(value, numbers.Real) or not least <= float(value) < below:
-        upper = f"below {below:,.10g}" if below < math.inf else "finite"
+def require_number(
+    name: str, value: object, least: float = 0.0, below: float = math.inf, most: float = math.inf
+) -> float:
+    """The value as a float. Raises unless it is finite and within the bounds."""
+    if not isinstance(value, numbers.Real) or not least <= float(value) < below or float(value) > most:
+        upper = f"below {below:,.10g}" if below < math.inf else f"at most {most:,.10g}" if most < math.inf else "finite"
         raise AdaptiveError(f"{name} must be at least {least:,.10g} and {upper}, not {value!r}.")
     return float(value)

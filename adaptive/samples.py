@@ -46,3 +46,18 @@ def require_channels(name: str, count: int) -> None:
         raise AdaptiveError(
             f"{name} has {count} channels, and 1 to {MAX_CHANNELS} are supported: time goes along axis 0."
         )
+
+
+def real_columns(name: str, values: ArrayLike) -> Array:
+    """A real, finite signal as [samples, channels]."""
+    signal = as_samples(name, values)
+    require_real(name, signal)
+    require_usable(name, signal)
+    return signal if signal.ndim == 2 else signal[:, None]
+
+
+def require_real(name: str, signal: Array) -> None:
+    """Raise unless the signal is real, with time along axis 0 and perhaps channels along axis 1."""
+    if signal.ndim > 2 or signal.dtype.kind == "c":
+        raise AdaptiveError(f"{name} must be real, and shaped [samples] or [samples, channels].")
+    require_channels(name, 1 if signal.ndim == 1 else signal.shape[1])

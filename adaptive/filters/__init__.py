@@ -1,0 +1,1 @@
+"""The streaming filters. They share the verbs of `base.Filter`."""

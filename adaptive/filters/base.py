@@ -24,14 +24,13 @@ from .layout import Layout, time_last
 MAX_TAPS = 2**20
 MAX_WEIGHTS = 2**26  # over all channels and references
 _MAX_POWER = MAX_MAGNITUDE**2
-_RUNAWAY = 100.0  # an error this many times the loudest that the inputs account for is divergence
 _WORK_PER_TURN = 2**35  # multiply-adds between two returns to Python, so that Ctrl-C is heard
 _SERIAL_WORK = 512  # what a sample costs at any length, in multiply-adds
 
 Kernel = Callable[[Signals, int, int, Any, Any, bool], None]  # signals, start, stop, state, parameters, adapt
 _compiled: dict[tuple[Kernel, np.dtype[Any]], Kernel] = {}
 
-State = TypeVar("State", bound=tuple[Array, ...])
+State = TypeVar("State", bound=tuple[Any, ...])
 
 
 @dataclass(slots=True)
@@ -95,6 +94,7 @@ class Filter(ABC, Generic[State]):
     latency: ClassVar[int] = 0  # samples: every output belongs to the input at its index
     _kernel: ClassVar[Any]  # a Kernel, as a static method
     _SIZES: ClassVar[tuple[str, ...]] = ("taps",)  # settings that shape the state
+    _RUNAWAY: ClassVar[float] = 100.0  # an error this many times what the inputs account for is divergence
 
     def __post_init__(self) -> None:
         require_count("taps", self.taps, MAX_TAPS)
@@ -110,7 +110,7 @@ class Filter(ABC, Generic[State]):
 
     @abstractmethod
     def _allocate(self, layout: Layout) -> State:
-        """A fresh state: a named tuple of arrays whose first axis is the channel."""
+        """A fresh state: named tuples, which may nest, of arrays whose first axis is the channel."""
 
     @abstractmethod
     def _memory(self, state: State) -> dict[str, Array]:
@@ -126,6 +126,11 @@ class Filter(ABC, Generic[State]):
     @property
     def _weight_count(self) -> int:
         return self.taps
+
+    @property
+    def _work(self) -> int:
+        """Roughly what a sample costs, in multiply-adds."""
+        return 2 * self.taps
 
     @property
     def _can_diverge(self) -> bool:
@@ -198,7 +203,9 @@ class Filter(ABC, Generic[State]):
         reference, primary = as_samples("x", x), as_samples("d", d)
         require_equal_lengths(x=reference, d=primary)
         held = self._start if self._stream is None else np.empty(0, self._stream.layout.dtype)
-        dtype = np.result_type(reference, primary, np.complex64 if held is not None and np.iscomplexobj(held) else np.float32)
+        dtype = np.result_type(
+            reference, primary, np.complex64 if held is not None and np.iscomplexobj(held) else np.float32
+        )
         stream = self._stream_for(Layout.of(reference, primary, dtype))
         if x.ndim == d.ndim == 1 and x.dtype == d.dtype == dtype and x.flags.carray and d.flags.carray:
             stream.form = form
@@ -263,7 +270,7 @@ class Filter(ABC, Generic[State]):
 
     def _run(self, stream: _Stream[State], signals: Signals, adapt: bool, history: int | None) -> Array | None:
         channels, frames = signals.d.shape
-        work = channels * (2 * self.taps * signals.x.shape[1] + _SERIAL_WORK)  # for one frame
+        work = channels * (self._work * signals.x.shape[1] + _SERIAL_WORK)  # for one frame
         if history is None:
             if channels == 1 and frames * work <= _WORK_PER_TURN:
                 stream.run(signals, 0, frames, stream.state, self._parameters, adapt)
@@ -286,8 +293,7 @@ class Filter(ABC, Generic[State]):
         def run(part: slice) -> None:
             x = signals.x if len(signals.x) == 1 else signals.x[part]
             share = Signals(x, signals.d[part], signals.y[part], signals.e[part])
-            own = type(stream.state)(*(array[part] for array in stream.state))
-            stream.run(share, frames.start, frames.stop, own, self._parameters, adapt)
+            stream.run(share, frames.start, frames.stop, _channels_of(stream.state, part), self._parameters, adapt)
 
         if len(signals.d) == 1:
             stream.run(signals, frames.start, frames.stop, stream.state, self._parameters, adapt)
@@ -303,8 +309,8 @@ class Filter(ABC, Generic[State]):
         # No output of given weights exceeds their sum times the loudest input.
         loudest = max(stream.loudest, d_peak + stream.given * x_peak)
         snapshots = self._run(stream, signals, adapt, history)
-        error_peak, weight_peak = peak_powers(signals.e, np.ascontiguousarray(self._read_weights(stream.state)))
-        if adapt and not (math.sqrt(error_peak) <= _RUNAWAY * loudest and weight_peak < _MAX_POWER):
+        error_peak, weight_peak = peak_powers(signals.e, self._memory(stream.state)["weights"].copy())
+        if adapt and not (math.sqrt(error_peak) <= self._RUNAWAY * loudest and weight_peak < _MAX_POWER):
             self._recall(stream.state, before)
             raise DivergenceError(f"{self!r} diverged: {self._advice(signals.x)}.")
         stream.loudest = loudest
@@ -336,3 +342,7 @@ class Filter(ABC, Generic[State]):
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name, value in self.settings.items() if np.ndim(value) == 0 and name != "taps")
         return f"{type(self).__name__}({', '.join([str(self.taps), *shown])})"
+
+
+def _channels_of(state: Any, part: slice) -> Any:
+    return type(state)(*(_channels_of(item, part) for item in state)) if isinstance(state, tuple) else state[part]

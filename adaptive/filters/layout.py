@@ -50,6 +50,11 @@ class Layout(NamedTuple):
         """The real type of the same precision."""
         return np.finfo(self.dtype).dtype
 
+    @property
+    def double(self) -> np.dtype[Any]:
+        """The same kind of number in double precision."""
+        return np.promote_types(self.dtype, np.float64)
+
     def show(self, weights: Array) -> Array:
         """[..., channels, references, taps] as users see them: [..., taps, channels, references]."""
         moved = np.moveaxis(weights, -1, -3)

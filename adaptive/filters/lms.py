@@ -1,102 +1,147 @@
-"""LMS, NLMS and the rules that share their kernel."""
+"""LMS, NLMS and the rules that share their kernel.
 
+In every equation u is the delay line and e the error. Without `mu`, an unnormalised filter picks a stable step
+from the loudest input so far, and scales its rule to the signals' levels.
+"""
+
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
 from ..errors import require_number
-from ..kernels import lms, rules, step_size
+from ..kernels import lms, rules
 from ..kernels.arrays import Array, aligned_zeros
 from ..kernels.correlate import OVERREAD
-from ..kernels.delay_line import new_lines, new_weights
-from ..kernels.step_size import Step
-from .base import Filter
+from ..kernels.delay_line import new_lines
+from ..kernels.step_size import CONSTANT, Step
 from .layout import Layout
-from .steps import constant_step, normalised_step, trace_advice
+from .transversal import Normalised, Transversal, Unnormalised
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _ScalarGain(Filter[lms.State]):
+class _ScalarGain(Transversal):
     leakage: float = 0.0
 
     _kernel = staticmethod(lms.lms)
+    _RULES: ClassVar[tuple[int, int]] = (rules.LINEAR, rules.LINEAR)  # with a constant step, and with any other
     _SIGN_DATA: ClassVar[bool] = False
 
-    def _with(self, step: Step, rule: int) -> lms.Parameters:
-        return lms.Parameters(
-            self.taps, step, rule, self._SIGN_DATA, 1 - require_number("leakage", self.leakage, below=1)
-        )
+    @property
+    @abstractmethod
+    def _step(self) -> Step: ...
+
+    def _configure(self) -> lms.Parameters:
+        step, keep = self._step, 1 - require_number("leakage", self.leakage, below=1)
+        return lms.Parameters(self._shape, step, self._RULES[step.law != CONSTANT], self._SIGN_DATA, keep)
 
     def _allocate(self, layout: Layout) -> lms.State:
-        channels, references, dtype = layout.channels, layout.references, layout.dtype
-        lines = new_lines(channels, references, self.taps - 1, dtype)
+        core, channels, dtype = self._core(layout), layout.channels, layout.dtype
         own_directions = self._SIGN_DATA or dtype.kind == "c"
         return lms.State(
-            weights=new_weights(channels, references, self.taps, dtype),
-            lines=lines,
-            directions=new_lines(channels, references, self.taps - 1, dtype) if own_directions else lines,
-            levels=np.zeros(channels, step_size.LEVELS),
+            core=core,
+            directions=new_lines(channels, layout.references, self.taps - 1, dtype) if own_directions else core.lines,
             scales=np.zeros(channels, rules.SCALES),
             scratch=aligned_zeros((channels, lms.SCRATCH), dtype),
             steps=aligned_zeros((channels, OVERREAD), layout.real),
         )
 
-    def _read_weights(self, state: lms.State) -> Array:
-        return state.weights[..., self.taps - 1 :: -1]
-
     def _memory(self, state: lms.State) -> dict[str, Array]:
-        return {
-            "weights": self._read_weights(state),
-            "delay_line": state.lines[..., : self.taps - 1],
-            "directions": state.directions[..., : self.taps - 1],
-            "levels": state.levels,
-            "scales": state.scales,
-        }
+        return super()._memory(state) | {"directions": state.directions[..., : self.taps - 1], "scales": state.scales}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NLMS(_ScalarGain):
+class NLMS(Normalised, _ScalarGain):
     """Normalised least mean squares: w += mu * e * conj(u) / (|u|^2 + eps).
 
     Args:
-        mu: The step, below 2. 1 converges fastest; smaller leaves less error in noise.
+        mu: The step, below 2. 1 converges fastest; a smaller one leaves less error in noise.
         eps: Gives the textbook recursion. Without it the regulariser follows the signals' levels, and holds the
             weights while the reference fades or the primary is full of something else.
         leakage: The share of the weights that is lost at each sample.
     """
 
-    mu: float = 0.5
-    eps: float | None = None
-
     name = "nlms"
-    _RULE: ClassVar[int] = rules.LINEAR
-
-    def _configure(self) -> lms.Parameters:
-        return self._with(normalised_step(self.mu, self.eps), self._RULE)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LMS(_ScalarGain):
+class RobustNLMS(Normalised, _ScalarGain):
+    """NLMS with Huber's rule, for impulsive noise: an error counts for at most three times its running size."""
+
+    name = "robust"
+    _RULES = (rules.HUBER, rules.HUBER)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class VariableStepNLMS(Normalised, _ScalarGain):
+    """NLMS whose step falls from mu to mu / 20 as the error falls below a quarter of the primary."""
+
+    mu: float = 1.0
+
+    name = "variable-step"
+    _RULES = (rules.VARIABLE, rules.VARIABLE)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LMS(Unnormalised, _ScalarGain):
     """Least mean squares, the Widrow-Hoff rule: w += mu * e * conj(u).
 
     Args:
-        mu: The step, stable below 2 / (taps * input power). Without it, the filter picks a stable one from the
-            loudest input so far.
+        mu: The step, stable below 2 / (taps * input power). Without it, the filter picks a stable one.
         leakage: The share of the weights that is lost at each sample.
     """
 
-    mu: float | None = None
-
     name = "lms"
-    _RULES: ClassVar[tuple[int, int]] = (rules.LINEAR, rules.LINEAR)  # with mu, and without
 
-    def _configure(self) -> lms.Parameters:
-        return self._with(constant_step(self.mu), self._RULES[self.mu is None])
+    def _advice(self, x: Array) -> str:
+        power = (np.abs(x).astype(np.float64) ** 2).sum(axis=1)
+        window = min(self.taps, power.shape[1])
+        energy = np.pad(power, ((0, 0), (1, 0))).cumsum(axis=1)
+        loudest = (energy[:, window:] - energy[:, :-window]).max() * self.taps / window
+        if loudest == 0:
+            return super()._advice(x)
+        overall = self.taps * power.mean(axis=1).max()
+        return (
+            f"the stable bound for this input is mu < 2 / (taps * power) = {2 / overall:.3g}, "
+            f"and {2 / loudest:.3g} in its loudest passage; {super()._advice(x)}"
+        )
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SignErrorLMS(Unnormalised, _ScalarGain):
+    """w += mu * sign(e) * conj(u), which minimises the mean absolute error."""
+
+    name = "sign-error"
+    _RULES = (rules.SIGN, rules.SCALED_SIGN)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SignDataLMS(Unnormalised, _ScalarGain):
+    """w += mu * e * conj(sign(u)). Some inputs make it diverge at any step."""
+
+    name = "sign-data"
+    _SIGN_DATA = True
 
     @property
     def _can_diverge(self) -> bool:
-        return self.mu is not None
+        return True
 
     def _advice(self, x: Array) -> str:
-        return trace_advice(x, self.taps)
+        return "lower mu, or use NLMS, since the signs of some inputs point uphill"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SignSignLMS(SignDataLMS):
+    """w += mu * sign(e) * conj(sign(u))."""
+
+    name = "sign-sign"
+    _RULES = (rules.SIGN, rules.SCALED_SIGN)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LMF(Unnormalised, _ScalarGain):
+    """Least mean fourth: w += mu * |e|^2 * e * conj(u). It beats LMS in bounded noise, such as uniform."""
+
+    name = "lmf"
+    _RULES = (rules.FOURTH, rules.SCALED_FOURTH)

@@ -5,6 +5,7 @@ from .simd import (
     REGISTER_BYTES,
     Pointer,
     Vector,
+    conj,
     fma,
     head,
     inner,
@@ -69,14 +70,16 @@ def scale(values: Pointer, size: int, factor: float) -> None:
 
 
 @inline
-def dot(first: Pointer, second: Pointer, size: int) -> complex:
-    """The sum over k < size of first[k] * second[k]."""
+def dot(first: Pointer, second: Pointer, size: int, conjugate: bool = False) -> complex:
+    """The sum over k < size of first[k] * second[k], or of first[k] * conj(second[k])."""
     wide, narrow = zeros(first, 4), zeros(first, 1)
     done = size - size % lanes(wide)
     for k in range(0, done, lanes(wide)):
-        wide = fma(load(first, k, wide), load(second, k, wide), wide)
+        many = load(second, k, wide)
+        wide = fma(load(first, k, wide), conj(many) if conjugate else many, wide)
     for k in range(done, size, lanes(narrow)):
-        narrow = fma(head(load(first, k, narrow), size - k), load(second, k, narrow), narrow)
+        few = load(second, k, narrow)
+        narrow = fma(head(load(first, k, narrow), size - k), conj(few) if conjugate else few, narrow)
     result: complex = total(wide) + total(narrow)
     return result
 
@@ -91,3 +94,22 @@ def energy(values: Pointer, size: int) -> float:
         powers = powers + inner(part, part)
     result: float = total(powers)
     return result
+
+
+@inline
+def add_conjugate(out: Pointer, gain: complex, values: Pointer, size: int) -> None:
+    """out[k] += gain * conj(values[k]), for k < size. `out` is padded."""
+    register = zeros(out, 1)
+    done = size - size % lanes(register)
+    for k in range(0, done, lanes(register)):
+        store(out, k, fma(gain, conj(load(values, k, register)), load(out, k, register)))
+    if done < size:
+        store(out, done, fma(gain, conj(head(load(values, done, register), size - done)), load(out, done, register)))
+
+
+@inline
+def add_scaled(out: Pointer, gain: complex, values: Pointer, size: int) -> None:
+    """out += gain * values, through their padding."""
+    register = zeros(out, 1)
+    for k in range(0, size, lanes(register)):
+        store(out, k, fma(gain, load(values, k, register), load(out, k, register)))

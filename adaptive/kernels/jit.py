@@ -48,6 +48,12 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inline_as_written(function: Function) -> Function:
+    """`inline`, for arithmetic whose order keeps it from overflowing: the compiler may not rearrange it."""
+    options = _OPTIONS | {"fastmath": False}
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function))
+
+
 def subroutine(function: Function) -> Function:
     """Compile a helper that is too long to repeat at every call. Python cannot call it."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

@@ -18,11 +18,10 @@ from typing import NamedTuple
 from . import rules, step_size
 from .arrays import Array
 from .correlate import OVERREAD, PADDING, add_correlation, correlate, energy, scale
-from .delay_line import CHUNK, Rows, let_go, row, rows_of, take_in
-from .denormals import flush_denormals, restore_denormals
+from .delay_line import CHUNK, Rows, let_go, row, rows_of
 from .jit import inline, kernel
 from .scalars import sign
-from .signals import Signals, Span, span_of
+from .signals import Signals, Span
 from .simd import (
     Pointer,
     Vector,
@@ -36,13 +35,16 @@ from .simd import (
     like,
     load,
     move,
+    parts,
     pointer,
     running_total,
+    square_root,
     store,
     total,
     zeros,
     zeros_like,
 )
+from .transversal import Channel, Core, Shape, renew, span, walk
 
 _BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part
 _STAGE = CHUNK + OVERREAD
@@ -53,29 +55,24 @@ _TURNOVER = 256.0
 
 
 class State(NamedTuple):
-    weights: Array
-    lines: Array
-    directions: Array  # the lines as the update uses them; for real LMS, the same array
-    levels: Array
+    core: Core
+    directions: Array  # the lines as the update uses them; for real LMS, the lines themselves
     scales: Array
     scratch: Array
     steps: Array  # real scratch
 
 
 class Parameters(NamedTuple):
-    taps: int
+    shape: Shape
     step: step_size.Step
     rule: int
     sign_data: bool
     keep: float
 
 
-class _Channel(NamedTuple):
-    weights: Rows
-    lines: Rows
+class _Work(NamedTuple):
     directions: Rows
-    levels: Array  # this channel's record comes first
-    scales: Array
+    scales: Array  # this channel's record comes first
     d: Pointer  # the chunk's, with room for whole vectors
     y: Pointer
     drives: Pointer  # the block's
@@ -86,62 +83,49 @@ class _Channel(NamedTuple):
 @kernel
 def lms(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
     """Filter frames `start` to `stop` of every channel."""
-    mode = flush_denormals()
-    reach = parameters.taps - 1
-    has_directions = state.directions.ctypes.data != state.lines.ctypes.data
-    for index in range(len(signals.d)):
-        channel = _channel(state, index)
-        for first in range(start, stop, CHUNK):
-            chunk = span_of(signals, index, first, min(first + CHUNK, stop))
-            take_in(channel.lines, reach, chunk)
-            if has_directions:
-                _take_in_directions(channel.directions, parameters, chunk)
-            if adapt:
-                move(channel.d, chunk.d, chunk.frames)
-                _adapt(channel, parameters, chunk.frames)
-            else:
-                for n in range(0, chunk.frames, lanes(zeros(channel.y, _BLOCK_REGISTERS))):
-                    store(channel.y, n, _estimates(channel, parameters.taps, n))
-            for n in range(chunk.frames):
-                chunk.y[n], chunk.e[n] = channel.y[n], chunk.d[n] - channel.y[n]
-            let_go(channel.lines, reach, chunk)
-            if has_directions:
-                let_go(channel.directions, reach, chunk)
-    restore_denormals(mode)
+    walk(_filter, signals, (start, stop), state, parameters, adapt)
 
 
 @inline
-def _channel(state: State, index: int) -> _Channel:
-    scratch = pointer(state.scratch, index * SCRATCH)
-    return _Channel(
-        rows_of(state.weights, index),
-        rows_of(state.lines, index),
-        rows_of(state.directions, index),
-        state.levels[index:],
-        state.scales[index:],
-        scratch,
-        pointer(scratch, _STAGE),
-        pointer(scratch, 2 * _STAGE),
-        pointer(scratch, 2 * _STAGE + OVERREAD),
-        pointer(state.steps, index * OVERREAD),
-    )
+def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
+    work = _work(state, channel.number)
+    has_directions = parameters.sign_data or parts(chunk.x) == 2
+    if has_directions:
+        _take_in_directions(work.directions, parameters, chunk)
+    if adapt:
+        move(work.d, chunk.d, chunk.frames)
+        _adapt(channel, work, parameters, chunk.frames)
+    else:
+        for n in range(0, chunk.frames, lanes(zeros(work.y, _BLOCK_REGISTERS))):
+            store(work.y, n, _estimates(channel, n))
+    move(chunk.y, work.y, chunk.frames)
+    if has_directions:
+        let_go(work.directions, parameters.shape.reach, chunk)
+
+
+@inline
+def _work(state: State, index: int) -> _Work:
+    d = pointer(state.scratch, index * SCRATCH)
+    y, drives, gains = pointer(d, _STAGE), pointer(d, 2 * _STAGE), pointer(d, 2 * _STAGE + OVERREAD)
+    steps = pointer(state.steps, index * OVERREAD)
+    return _Work(rows_of(state.directions, index), state.scales[index:], d, y, drives, gains, steps)
 
 
 @inline
 def _take_in_directions(directions: Rows, parameters: Parameters, chunk: Span) -> None:
     for r in range(chunk.references):
-        x, v = pointer(chunk.x, r * chunk.stride), row(directions, r, parameters.taps - 1)
+        x, v = pointer(chunk.x, r * chunk.stride), row(directions, r, parameters.shape.reach)
         for n in range(chunk.frames):
             v[n] = (sign(x[n]) if parameters.sign_data else x[n]).conjugate()
 
 
 @inline
-def _adapt(channel: _Channel, parameters: Parameters, frames: int) -> None:
-    block, taps, levels = zeros(channel.y, _BLOCK_REGISTERS), parameters.taps, channel.levels[0]
+def _adapt(channel: Channel, work: _Work, parameters: Parameters, frames: int) -> None:
+    block, taps, levels = zeros(work.y, _BLOCK_REGISTERS), channel.taps, channel.levels[0]
     plain = channel.lines.references == 1 and parameters.rule == rules.LINEAR and parameters.keep == 1
     n = 0
     while n < frames:
-        overlaps, held = _fresh_sums(channel, taps, n)
+        overlaps, held = _fresh_sums(channel, work, n)
         passed, sound = held, lanes(block)
         while n < frames and sound == lanes(block):
             entering, leaving = _powers_at(channel.lines, n + taps - 1), _powers_at(channel.lines, n)
@@ -150,29 +134,32 @@ def _adapt(channel: _Channel, parameters: Parameters, frames: int) -> None:
             count = min(sound, frames - n, step_size.TICK - levels.elapsed)
             held, passed = held + total(head(entering - leaving, count)), passed + total(head(entering, count))
 
-            d = load(channel.d, n, block)
-            weight = taps * channel.lines.references
-            steps = step_size.steps(parameters.step, levels, weight, powers, inner(d, d))
-            store(channel.steps, 0, steps)
-            estimates = _estimates(channel, taps, n)
+            d = load(work.d, n, block)
+            steps = step_size.steps(parameters.step, levels, span(channel), powers, inner(d, d))
+            if parameters.sign_data and parameters.step.law == step_size.STEADY:
+                steps = steps * square_root(powers * (1 / span(channel)))  # the size that the signs lack
+            store(work.steps, 0, steps)
+            estimates = _estimates(channel, n)
             if plain:  # the same loop, compiled without its branches
-                overlaps = _solve(channel, parameters, n, count, estimates, overlaps, True)
+                overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True)
             else:
-                overlaps = _solve(channel, parameters, n, count, estimates, overlaps, False)
-            _update(channel, parameters, n, count)
+                overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False)
+            _update(channel, work, parameters, n, count)
             if parameters.step.law >= step_size.LEVELLED:
-                y, drives = load(channel.y, n, block), load(channel.drives, 0, block)
-                step_size.observe_block(levels, count, powers * (1 / weight), d, y, drives)
+                y, drives = load(work.y, n, block), load(work.drives, 0, block)
+                step_size.observe_block(levels, count, powers * (1 / span(channel)), d, y, drives)
+                renew(channel)
             n += count
 
 
 @inline
-def _fresh_sums(channel: _Channel, taps: int, n: int) -> tuple[Vector, float]:
+def _fresh_sums(channel: Channel, work: _Work, n: int) -> tuple[Vector, float]:
     """The overlaps at lags 1, 2, ... and the power of sample n's delay line, less its newest sample."""
-    overlaps, power = zeros(channel.y, _BLOCK_REGISTERS), energy(channel.y, 0)
+    overlaps, power = zeros(work.y, _BLOCK_REGISTERS), energy(work.y, 0)
+    taps = channel.taps
     whole = (taps - 1) // PADDING * PADDING
     for r in range(channel.lines.references):
-        u, v = row(channel.lines, r, n), row(channel.directions, r, n)
+        u, v = row(channel.lines, r, n), row(work.directions, r, n)
         overlaps = correlate(v, whole, pointer(u, 1), overlaps)
         for k in range(whole, taps - 1):
             overlaps = fma(v[k], load(u, k + 1, overlaps), overlaps)
@@ -192,48 +179,55 @@ def _powers_at(lines: Rows, offset: int) -> Vector:
 
 
 @inline
-def _estimates(channel: _Channel, taps: int, n: int) -> Vector:
+def _estimates(channel: Channel, n: int) -> Vector:
     """w . u for the block that starts at n, with the weights as they stand."""
-    estimates = zeros(channel.y, _BLOCK_REGISTERS)
+    estimates = zeros(channel.lines.first, _BLOCK_REGISTERS)
     for r in range(channel.lines.references):
-        estimates = correlate(row(channel.weights, r, 0), taps, row(channel.lines, r, n), estimates)
+        estimates = correlate(row(channel.weights, r, 0), channel.taps, row(channel.lines, r, n), estimates)
     return estimates
 
 
 @inline
 def _solve(
-    channel: _Channel, parameters: Parameters, n: int, count: int, estimates: Vector, overlaps: Vector, plain: bool
+    channel: Channel,
+    work: _Work,
+    parameters: Parameters,
+    n: int,
+    count: int,
+    estimates: Vector,
+    overlaps: Vector,
+    plain: bool,
 ) -> Vector:
     """The serial part: each sample's gain corrects the estimates after it. Returns the overlaps, slid on."""
-    lines, directions = channel.lines, channel.directions
+    lines, directions = channel.lines, work.directions
     references = 1 if plain else lines.references
-    store(channel.gains, 0, zeros_like(estimates))
+    store(work.gains, 0, zeros_like(estimates))
     for j in range(count):
-        oldest, newest = n + j, n + j + parameters.taps - 1
+        oldest, newest = n + j, n + j + channel.taps - 1
         for r in range(references):
             overlaps = fma(row(directions, r, newest)[0], load(row(lines, r, newest), 1, overlaps), overlaps)
-        d, y = channel.d[n + j], lane(estimates, 0)
-        drive, step = d - y, channel.steps[j]
+        d, y = work.d[n + j], lane(estimates, 0)
+        drive, step = d - y, work.steps[j]
         if not plain and parameters.rule != rules.LINEAR:
-            drive = like(drive, rules.drive(parameters.rule, channel.scales[0], drive, d))
+            drive = like(drive, rules.drive(parameters.rule, work.scales[0], drive, d))
         estimates = advance(estimates) if plain or parameters.keep == 1 else parameters.keep * advance(estimates)
         # Scaling the overlaps, not the drive, keeps the step out of the chain from one sample to the next.
         estimates = fma(drive, step * overlaps, estimates)
-        channel.y[n + j], channel.drives[j], channel.gains[j] = y, drive, step * drive
+        work.y[n + j], work.drives[j], work.gains[j] = y, drive, step * drive
         for r in range(references):
             overlaps = fma(-row(directions, r, oldest)[0], load(row(lines, r, oldest), 1, overlaps), overlaps)
     return overlaps
 
 
 @inline
-def _update(channel: _Channel, parameters: Parameters, n: int, count: int) -> None:
+def _update(channel: Channel, work: _Work, parameters: Parameters, n: int, count: int) -> None:
     """w <- keep^count * w + sum over j < count of keep^(count - 1 - j) * g(j) * v(n + j)"""
     if parameters.keep != 1:
         kept = 1.0
         for j in range(count - 1, -1, -1):
-            channel.gains[j] *= kept
+            work.gains[j] *= kept
             kept *= parameters.keep
         scale(channel.weights.first, channel.weights.references * channel.weights.stride, kept)
-    size = lanes(zeros(channel.y, _BLOCK_REGISTERS))
+    size = lanes(zeros(work.y, _BLOCK_REGISTERS))
     for r in range(channel.lines.references):
-        add_correlation(row(channel.weights, r, 0), parameters.taps, channel.gains, size, row(channel.directions, r, n))
+        add_correlation(row(channel.weights, r, 0), channel.taps, work.gains, size, row(work.directions, r, n))

@@ -24,7 +24,8 @@ def drive(rule: int, scales: Any, e: complex, d: complex) -> complex:
     if rule == FOURTH:
         return e * power_of(e)
     size = magnitude(e)
-    limit = _OUTLIER * scales.error or size
+    scales.error = scales.error or size
+    limit = _OUTLIER * scales.error
     scales.error += _AVERAGING * (min(size, limit) - scales.error)
     if size == 0:
         return e

@@ -104,6 +104,12 @@ class _Emitter:
         parts = [self.builder.extract_element(vector, _INDEX(index * shape.parts + i)) for i in range(shape.parts)]
         return parts[0] if shape.parts == 1 else cgutils.make_anonymous_struct(self.builder, parts)
 
+    def inner(self, first: Any, second: Any, shape: _VectorType) -> Any:
+        product = self.builder.fmul(first, second)
+        if shape.parts == 1:
+            return product
+        return self.builder.fadd(*(self.pick(range(part, shape.floats, 2), product) for part in (0, 1)))
+
     def fold(self, combine: Callable[[Any, Any], Any], vector: Any, shape: _VectorType) -> Any:
         while (half := vector.type.count // 2) >= shape.parts:
             vector = combine(self.pick(range(half), vector), self.pick(range(half, 2 * half), vector))
@@ -241,14 +247,23 @@ def conj(vector: Any) -> Any:
 @_operation
 def inner(first: Any, second: Any) -> Any:
     """The real part of first * conj(second), lane by lane: the power, when they are the same."""
+    return _VectorType(first.real, first.lanes), lambda emit, a, b: emit.inner(a, b, first)
 
-    def build(emit: _Emitter, a: Any, b: Any) -> Any:
-        product = emit.builder.fmul(a, b)
-        if first.parts == 1:
-            return product
-        return emit.builder.fadd(*(emit.pick(range(part, first.floats, 2), product) for part in (0, 1)))
 
-    return _VectorType(first.real, first.lanes), build
+@_operation
+def magnitudes(vector: Any) -> Any:
+    """|sample|, lane by lane."""
+
+    def build(emit: _Emitter, value: Any) -> Any:
+        return emit.call("fabs", value) if vector.parts == 1 else emit.call("sqrt", emit.inner(value, value, vector))
+
+    return _VectorType(vector.real, vector.lanes), build
+
+
+@_operation
+def square_root(vector: Any) -> Any:
+    """The square root of each real lane."""
+    return vector, lambda emit, value: emit.call("sqrt", value)
 
 
 @_operation

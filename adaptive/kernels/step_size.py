@@ -1,44 +1,52 @@
-"""The step of each sample: constant (LMS), normalised by the delay line's power (NLMS), or also by the noise.
-
-With P the power in the delay line, the laws are
+"""The step of each sample. With P the power in the delay line, the laws are
 
     CONSTANT     mu
     NORMALISED   mu / (P + eps)
-    LEVELLED     mu / (P * (1 + 4 r) * (1 + r / 4)),      r = taps * error power / (P * path gain)
+    LEVELLED     mu / (P * (1 + r) * (1 + r / 50)),      r = taps * error power / (P * doubt)
     STEADY       as LEVELLED, with P no less than its lasting peak: the step that LMS picks for itself
 
-r is the ratio of the error to what the reference can put into the primary. While it is small this is plain
-NLMS. As it grows, because a talker speaks or the reference fades, the step falls faster than the noise on
-the weights rises, so that they hold. Levels are renewed every TICK samples of the stream, wherever calls end.
+`doubt` is how far the weights may be from the truth, as a squared norm, so r compares the error with the most
+that wrong weights could cause. While r is small this is plain NLMS. As it grows, because a talker speaks or
+the reference fades, the step falls faster than the noise on the weights rises, and they hold. Doubt grows
+while the weights keep moving the same way, and shrinks while they only jitter.
+
+Levels are renewed every TICK samples of the stream, wherever calls end.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import inline
+from .jit import inline, inline_as_written
 from .scalars import power_of
-from .simd import Vector, head, inner, maximum, tiny, total
+from .simd import Pointer, Vector, head, inner, maximum, pointer, tiny, total
 
 CONSTANT, NORMALISED, LEVELLED, STEADY = range(4)
 
 TICK = 128  # samples; a multiple of every block length
 _RECENT = 1 / 2  # weight of one tick in the recent levels: quick enough to follow a syllable
-_LASTING = 1 / 32  # weight of one tick in the lasting levels: long enough to tell correlation from chance
+_LASTING = 1 / 32  # weight of one tick in the lasting levels
 _SURPRISE = 10.0  # a primary sample this many times its recent power is noise until the next tick
-_PRESUMED_SHARE = 0.25  # of the primary's power, presumed due to the reference before any is explained
-_LEAST_SHARE = 1e-3  # presumed even when that implies a path with gain, so that learning can start
+_KNEE = 50.0  # the r beyond which the step falls with its square
+_LEAST_DOUBT = 0.01  # of the path's gain: enough to keep tracking
+_REVIEW_TAPS = 2  # the weights' heading is judged over this many lengths of the filter
+_OCTAVES_PER_AGREEMENT = 4.0  # change of doubt at a review, for a cosine of 1 between successive headings
+_OCTAVES_OF_DECAY = 0.5  # and what it loses at every review
+_OCTAVES_PAST_PRESUMED = 1.0  # its greatest rise past the path's gain: a few taps often agree by chance
 
-_POWERS = np.dtype([(name, "f8") for name in ("reference", "primary", "estimate", "cross", "error")])
+_POWERS = np.dtype([(name, "f8") for name in ("reference", "primary", "estimate", "error")])
 LEVELS = np.dtype(
     [
         ("elapsed", "i8"),  # samples into this tick
+        ("ticks", "i8"),  # since the last review
         ("sums", _POWERS),  # over this tick so far
+        ("recent", _POWERS),
         ("lasting", _POWERS),
-        ("recent_primary", "f8"),
-        ("recent_error", "f8"),
         ("peak_reference", "f8"),
-        ("inverse_gain", "f8"),  # 1 / the path's gain in power; 0 until there is an estimate
+        ("agreement", "f8"),  # the cosine at the last review
+        ("octaves", "f8"),  # log2(doubt / the path's presumed gain)
+        ("certainty", "f8"),  # 1 / doubt; 0 until both signals have been heard
     ]
 )
 
@@ -50,68 +58,110 @@ class Step(NamedTuple):
 
 
 @inline
+def noise_floor(levels: Any, taps: int, primary_power: Vector) -> Vector:
+    """r * P, for a sample with this |d|^2 or for each in a block."""
+    surprise = maximum(primary_power - _SURPRISE * levels.recent.primary, 0)
+    return (surprise + levels.recent.error) * (taps * (levels.certainty or 1.0))
+
+
+@inline_as_written
 def steps(step: Step, levels: Any, taps: int, power: Vector, primary_power: Vector) -> Vector:
     """The step of a sample, or of each in a block, given the power in its delay line and its |d|^2."""
     if step.law == CONSTANT:
         return maximum(power - power, step.mu)
     if step.law == STEADY:
-        power = maximum(power, taps * levels.peak_reference / TICK)
-    surprise = maximum(primary_power - _SURPRISE * levels.recent_primary, 0)
-    weight = 0.0 if step.law == NORMALISED else taps * (levels.inverse_gain or 1.0)
-    noise = (surprise + levels.recent_error) * weight
+        power = maximum(power, taps * levels.peak_reference) * (1.0 if levels.certainty > 0 else 0.0)
+    noise = noise_floor(levels, 0 if step.law == NORMALISED else taps, primary_power)
     # In this order nothing overflows, and an empty delay line gives a step of zero.
-    return power / (power + noise * 0.25 + tiny(power)) * (step.mu / (power + noise * 4 + step.eps + tiny(power)))
+    return power / (power + noise * (1 / _KNEE) + tiny(power)) * (step.mu / (power + noise + step.eps + tiny(power)))
+
+
+@inline
+def credit(levels: Any, taps: int, power: float, primary_power: float) -> float:
+    """The weight of a sample in a least-squares fit: whole, until r passes the knee."""
+    noise: float = noise_floor(levels, taps, primary_power) / _KNEE
+    return 1.0 if noise <= power else (power / noise) ** 2
 
 
 @inline
 def observe_block(levels: Any, count: int, reference_power: Vector, d: Vector, y: Vector, e: Vector) -> None:
     """Take in the first `count` samples of a block. They must not cross a tick."""
-    sums = levels.sums
-    sums.reference += total(head(reference_power, count))
-    sums.primary += total(head(inner(d, d), count))
-    sums.estimate += total(head(inner(y, y), count))
-    sums.cross += total(head(inner(d, y), count))
-    sums.error += total(head(inner(e, e), count))
+    levels.sums.reference += total(head(reference_power, count))
+    levels.sums.primary += total(head(inner(d, d), count))
+    levels.sums.estimate += total(head(inner(y, y), count))
+    levels.sums.error += total(head(inner(e, e), count))
     levels.elapsed += count
-    if levels.elapsed == TICK:
-        _renew(levels)
 
 
 @inline
 def observe(levels: Any, reference_power: float, d: complex, y: complex) -> None:
     """Take in one sample."""
-    sums = levels.sums
-    sums.reference += reference_power
-    sums.primary += power_of(d)
-    sums.estimate += power_of(y)
-    sums.cross += (d * y.conjugate()).real
-    sums.error += power_of(d - y)
+    levels.sums.reference += reference_power
+    levels.sums.primary += power_of(d)
+    levels.sums.estimate += power_of(y)
+    levels.sums.error += power_of(d - y)
     levels.elapsed += 1
-    if levels.elapsed == TICK:
-        _renew(levels)
 
 
 @inline
-def _renew(levels: Any) -> None:
+def review_is_due(levels: Any, taps: int) -> bool:
+    """Whether `renew` is about to look at the weights."""
+    return bool(levels.elapsed == TICK and (levels.ticks + 1) * TICK >= _REVIEW_TAPS * taps)
+
+
+@inline
+def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -> None:
+    """Renew the levels if a tick has ended. The weights are `size` real numbers, and their trail twice that."""
+    if levels.elapsed < TICK:
+        return
+    if review_is_due(levels, taps):
+        _review(levels, weights, trail, size)
+    else:
+        levels.ticks += 1
     sums, lasting = levels.sums, levels.lasting
-    levels.recent_primary += _RECENT * (sums.primary / TICK - levels.recent_primary)
-    levels.recent_error += _RECENT * (sums.error / TICK - levels.recent_error)
-    lasting.reference += _LASTING * (sums.reference - lasting.reference)
-    lasting.primary += _LASTING * (sums.primary - lasting.primary)
-    lasting.estimate += _LASTING * (sums.estimate - lasting.estimate)
-    lasting.cross += _LASTING * (sums.cross - lasting.cross)
-    levels.peak_reference = max(levels.peak_reference, lasting.reference)
-    sums.reference = sums.primary = sums.estimate = sums.cross = sums.error = 0.0
+    _average(levels.recent, sums, _RECENT)
+    _average(lasting, sums, _LASTING)
+    sums.reference = sums.primary = sums.estimate = sums.error = 0.0
     levels.elapsed = 0
+    levels.peak_reference = max(levels.peak_reference, lasting.reference)
     if lasting.reference > 0 and lasting.primary > 0:
-        levels.inverse_gain = 1 / _path_gain(lasting, levels.peak_reference)
+        levels.certainty = 1 / (_presumed_gain(levels) * math.exp2(levels.octaves))
 
 
 @inline
-def _path_gain(lasting: Any, peak_reference: float) -> float:
-    """The greatest gain for which there is a reason: a presumption, the weights, or their correlation."""
-    ceiling = lasting.primary / peak_reference
-    presumed = max(min(1.0, _PRESUMED_SHARE * ceiling), _LEAST_SHARE * ceiling)
-    coherence = lasting.cross / lasting.primary * lasting.cross / lasting.estimate if lasting.estimate > 0 else 0.0
-    explained = max(lasting.estimate, coherence**2 * lasting.primary)  # squared, to discount chance
-    return max(presumed, explained / lasting.reference)
+def _average(means: Any, sums: Any, weight: float) -> None:
+    means.reference += weight * (sums.reference / TICK - means.reference)
+    means.primary += weight * (sums.primary / TICK - means.primary)
+    means.estimate += weight * (sums.estimate / TICK - means.estimate)
+    means.error += weight * (sums.error / TICK - means.error)
+
+
+@inline
+def _presumed_gain(levels: Any) -> float:
+    """What the weights already show, or else all that the primary allows, up to unity."""
+    lasting = levels.lasting
+    gain: float = max(lasting.estimate / lasting.reference, min(1.0, lasting.primary / levels.peak_reference))
+    return gain
+
+
+@inline
+def _review(levels: Any, weights: Pointer, trail: Pointer, size: int) -> None:
+    """Move the doubt by how well the weights' last two changes agree."""
+    marks, changes = trail, pointer(trail, size)
+    cross = now = before = 0.0
+    for k in range(size):
+        change, earlier = np.float64(weights[k] - marks[k]), np.float64(changes[k])
+        cross, now, before = cross + change * earlier, now + change * change, before + earlier * earlier
+        marks[k], changes[k] = weights[k], change
+    levels.ticks = 0
+    if levels.sums.reference == 0:
+        return
+    agreement = cross / math.sqrt(now * before) if now * before > 0 else 0.0
+    rise = _OCTAVES_PER_AGREEMENT * min(agreement, levels.agreement) - _OCTAVES_OF_DECAY
+    if now == 0:  # the step is lost in the weights' rounding, and must grow before it can be judged
+        rise = _OCTAVES_PAST_PRESUMED
+    lasting = levels.lasting
+    explains_all = (lasting.primary + lasting.estimate) / lasting.reference / _presumed_gain(levels)
+    most = 2 + math.log2(explains_all) if 1 < explains_all < math.inf else 2.0
+    octaves = levels.octaves + (min(rise, _OCTAVES_PAST_PRESUMED) if levels.octaves >= 0 else rise)
+    levels.octaves, levels.agreement = max(math.log2(_LEAST_DOUBT), min(octaves, most)), agreement

@@ -1,0 +1,141 @@
+"""Recursive least squares. With P the inverse of the input's weighted correlation matrix, in double precision:
+
+    z = P conj(u),     w += z * e / (forgetting + u . z),     P <- (P - z z^H / (forgetting + u . z)) / forgetting
+
+The textbook P grows without bound in every direction that the input leaves unexcited. Here silence is skipped,
+and a diagonal entry that passes a ceiling is brought back by an imagined sample that confirms that one weight.
+"""
+
+import math
+from typing import NamedTuple
+
+from . import step_size
+from .arrays import Array
+from .correlate import dot, scale
+from .delay_line import row
+from .jit import inline, kernel
+from .scalars import power_of
+from .signals import Signals, Span
+from .simd import (
+    Pointer,
+    conj,
+    fma,
+    lanes,
+    load,
+    parts,
+    pointer,
+    store,
+    zeros,
+)
+from .transversal import (
+    Channel,
+    Core,
+    Shape,
+    account,
+    estimate,
+    power,
+    span,
+    walk,
+)
+
+_LEAST_ENERGY = 1e-10  # of one sample's power: P spans no more than double precision can hold
+_CAUTION = 0.01  # of the noise floor or the delay line's power: the energy presumed in every direction
+_HEADROOM = 4.0  # times its ceiling that an entry may reach, so that it is not brought back at every sample
+_BEYOND_REPAIR = 1e6  # times its ceiling, where subtraction would leave only rounding
+
+
+class State(NamedTuple):
+    core: Core
+    inverse: Array  # P: [channels, weights, weights padded]
+    vectors: Array  # scratch [channels, 2, weights padded]
+
+
+class Parameters(NamedTuple):
+    shape: Shape
+    forgetting: float
+    eps: float  # 0 to follow the levels
+
+
+@kernel
+def rls(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
+    """Filter frames `start` to `stop` of every channel."""
+    walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+@inline
+def trust(channel: Channel, eps: float, line_power: float, d: complex) -> tuple[float, float]:
+    """The weight of this sample, and the least energy to presume in any direction."""
+    least = _LEAST_ENERGY * line_power / span(channel)
+    if eps > 0:
+        return 1.0, min(eps, least)
+    noise = step_size.noise_floor(channel.levels[0], span(channel), power_of(d))
+    weight = step_size.credit(channel.levels[0], span(channel), line_power, power_of(d))
+    return weight, max(least, _CAUTION * min(noise, line_power))
+
+
+@inline
+def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
+    inverse, size = state.inverse[channel.number], span(channel)
+    u, z = pointer(state.vectors[channel.number, 0], 0), pointer(state.vectors[channel.number, 1], 0)
+    for n in range(chunk.frames):
+        d, y = chunk.d[n], estimate(channel, n)
+        chunk.y[n] = y
+        if not adapt:
+            continue
+        line_power = power(channel.lines, n, channel.taps)
+        if line_power > 0:
+            weight, least_energy = trust(channel, parameters.eps, line_power, d)
+            _confine(inverse, 1 / least_energy, z)
+            _project(inverse, channel, n, u, z)
+            scaling = weight / (parameters.forgetting + weight * max(0.0, dot(u, z, size).real))
+            for r in range(chunk.references):
+                w, share = row(channel.weights, r, 0), pointer(z, r * channel.taps)
+                for k in range(channel.taps):
+                    w[k] += share[k] * (scaling * (d - y))
+            _downdate(inverse, z, scaling, 1 / parameters.forgetting)
+        account(channel, line_power, d, y)
+
+
+@inline
+def _project(inverse: Array, channel: Channel, n: int, u: Pointer, z: Pointer) -> None:
+    """Gather the delay lines into u, and set z = P conj(u)."""
+    for r in range(channel.lines.references):
+        for k in range(channel.taps):
+            u[r * channel.taps + k] = row(channel.lines, r, n)[k]
+    size, stride = inverse.shape
+    for k in range(0, size, lanes(zeros(z, 4))):
+        column = zeros(z, 4)
+        for i in range(size):
+            column = fma(u[i], load(inverse, i * stride + k, column), column)
+        store(z, k, conj(column))
+
+
+@inline
+def _downdate(inverse: Array, z: Pointer, scaling: float, growth: float) -> None:
+    """P <- growth * (P - scaling * z z^H), exactly Hermitian: any other part would grow unchecked."""
+    (size, stride), v, entries = inverse.shape, zeros(z, 2), pointer(inverse, 0)
+    scale(z, size, math.sqrt(scaling))
+    for i in range(size):
+        entry = -z[i]
+        for k in range(0, size, lanes(v)):
+            store(entries, i * stride + k, growth * fma(entry, conj(load(z, k, v)), load(entries, i * stride + k, v)))
+    if parts(z) == 2:
+        for i in range(size):
+            entries[i * stride + i] = entries[i * stride + i].real
+            for k in range(i):
+                entries[k * stride + i] = entries[i * stride + k].conjugate()
+
+
+@inline
+def _confine(inverse: Array, ceiling: float, z: Pointer) -> None:
+    for i in range(len(inverse)):
+        entry = inverse[i, i].real
+        if not 0 < entry < _BEYOND_REPAIR * ceiling:
+            inverse[:] = 0
+            for k in range(len(inverse)):
+                inverse[k, k] = ceiling
+            return
+        if entry > _HEADROOM * ceiling:
+            for k in range(len(inverse)):
+                z[k] = inverse[k, i]
+            _downdate(inverse, z, (1 - ceiling / entry) / entry, 1.0)

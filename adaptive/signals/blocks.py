@@ -1,0 +1,93 @@
+"""Streams of [frames, channels] blocks: cutting them anew, looking ahead, shifting and resampling."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ..kernels.arrays import Array
+
+_PIECE = 2**16  # frames
+
+
+class Queue:
+    """Hands out a stream in pieces of any length."""
+
+    def __init__(self, blocks: Iterable[Array]) -> None:
+        self._blocks = iter(blocks)
+        self._held = collections.deque([next(self._blocks)])
+        self._nothing = self._held[0][:0].copy()
+        self.padded = 0  # frames of silence handed out after the stream's end
+
+    def up_to(self, frames: int) -> Array:
+        """The next frames; fewer at the end of the stream."""
+        pieces = []
+        while frames > 0 and (block := self._held.popleft() if self._held else next(self._blocks, None)) is not None:
+            pieces.append(block[:frames])
+            if len(block) > frames:
+                self._held.appendleft(block[frames:])
+            frames -= len(pieces[-1])
+        return pieces[0] if len(pieces) == 1 else np.concatenate([self._nothing, *pieces])
+
+    def take(self, frames: int) -> Array:
+        """The next frames, with silence after the end of the stream."""
+        piece = self.up_to(frames)
+        self.padded += frames - len(piece)
+        return piece if len(piece) == frames else np.pad(piece, ((0, frames - len(piece)), (0, 0)))
+
+    def peek(self, frames: int) -> Array:
+        """As `up_to`, but the frames stay in the stream."""
+        self._held.appendleft(self.up_to(frames))
+        return self._held[0]
+
+    def delay(self, frames: int) -> None:
+        """Put silence before the stream or, if `frames` is negative, drop its start."""
+        if frames > 0:
+            self._held.appendleft(np.zeros((frames, self._nothing.shape[1]), self._nothing.dtype))
+        self.up_to(-frames)
+
+    def __iter__(self) -> Iterator[Array]:
+        while self._held:
+            yield self._held.popleft()
+        yield from self._blocks
+
+
+def fork(blocks: Iterable[Array]) -> tuple[Iterator[Array], Iterator[Array]]:
+    """Two readers of one stream. Unlike `itertools.tee`, it lets each block go as soon as both have had it."""
+    source = iter(blocks)
+    backlogs: list[collections.deque[Array]] = [collections.deque(), collections.deque()]
+
+    def read(own: collections.deque[Array]) -> Iterator[Array]:
+        while True:
+            if not own:
+                if (block := next(source, None)) is None:
+                    return
+                for backlog in backlogs:
+                    backlog.append(block)
+            yield own.popleft()
+
+    return read(backlogs[0]), read(backlogs[1])
+
+
+def merged(originals: Iterable[Array], columns: Sequence[int], blocks: Iterable[Array]) -> Iterator[Array]:
+    """The original stream with `blocks` in place of some columns."""
+    queue = Queue(originals)
+    for block in blocks:
+        whole = queue.take(len(block)).copy()
+        whole[:, columns] = block
+        yield whole
+
+
+def resampled(blocks: Iterable[Array], rate: float, new_rate: float) -> Iterator[Array]:
+    """The stream at another rate, with no delay."""
+    import soxr
+
+    blocks = iter(blocks)
+    first = next(blocks)
+    stream = soxr.ResampleStream(rate, new_rate, first.shape[1], first.dtype.name)
+    step = max(1, int(_PIECE * rate / new_rate))  # so that a much higher rate does not swell the blocks
+    for block in itertools.chain([first], blocks):
+        for start in range(0, len(block), step):
+            yield stream.resample_chunk(np.ascontiguousarray(block[start : start + step]))
+    yield stream.resample_chunk(first[:0].copy(), last=True)

@@ -1,0 +1,98 @@
+"""Writing signals: in the kind of file that the name asks for, whole or not at all."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import AdaptiveError
+from ..kernels.arrays import Array
+from .atomic import replacing
+from .audio import AudioFile, format_of, write_audio
+from .inputs import TABLE_SUFFIXES, Signal, same_file
+from .npy import write_npy
+from .recording import PIPE, Recording, Replacement
+
+
+def require_writable(path: Path, inputs: Iterable[Signal], *, force: bool) -> None:
+    """Raise if writing here would replace an input or, unless forced, anything."""
+    if path == PIPE:
+        if os.isatty(1):
+            raise AdaptiveError("Standard output is a terminal: pipe the audio into a program, or name a file.")
+        return
+    for signal in inputs:
+        from_pipe = signal.recording.path == PIPE and path.exists() and os.path.samestat(os.fstat(0), path.stat())
+        if from_pipe or same_file(path, signal.recording.path):
+            raise AdaptiveError(f"{path} is an input, and is never replaced: choose another name.")
+    if path.exists() and not path.is_file():
+        raise AdaptiveError(f"{path} is a folder or a device: name a file.")
+    if path.exists() and not force:
+        raise AdaptiveError(f"{path} exists: choose another name, or replace it with --force.")
+    if not path.resolve().parent.is_dir():
+        raise AdaptiveError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+
+
+def write_signal(
+    path: Path,
+    names: Sequence[str],
+    blocks: Iterable[Array],
+    rate: float | None,
+    frames: int | None = None,
+    like: Recording | None = None,
+) -> int:
+    """Write a new file of the kind that `path` names. Returns the samples clipped.
+
+    Audio takes its format and tags from `like`, and is otherwise float. A table gains a time column if there is a rate.
+    """
+    suffix, source = path.suffix.lower(), like if isinstance(like, AudioFile) else None
+    is_audio = source.can_rewrite(path) if source else format_of(path) is not None
+    if not is_audio and suffix not in (".npy", *TABLE_SUFFIXES):
+        own = f"{like.path.suffix} like its input, " if like and like.path.suffix and not source else ""
+        raise AdaptiveError(f"Cannot tell how to write {path}: end its name in {own}.wav, .flac, .csv or .npy.")
+    with _draft(path) as draft:
+        if is_audio:
+            if rate is None:
+                raise AdaptiveError(f"{path} needs a sample rate, and the input has none: give it with --rate.")
+            return write_audio(draft, path, blocks, rate, len(names), frames, source)
+        if suffix == ".npy":
+            write_npy(draft, blocks, len(names), flat=len(names) == 1)
+        else:
+            from .table import write_table
+
+            write_table(
+                draft,
+                path,
+                names if rate is None else ["time", *names],
+                blocks if rate is None else _timed(blocks, rate),
+            )
+    return 0
+
+
+def write_copy(path: Path, parts: Sequence[tuple[Signal, Iterable[Array]]], *, whole: bool = False) -> int:
+    """Write cleaned channels of one recording. Returns the samples clipped.
+
+    A table, EDF or .npy file of the input's kind keeps all else that it held. Audio holds the cleaned channels
+    alone, unless it is to be `whole`.
+    """
+    (signal, blocks), recording = parts[0], parts[0][0].recording
+    if recording.can_rewrite(path) and (whole or not isinstance(recording, AudioFile)):
+        with _draft(path) as draft:
+            return recording.rewrite(draft, path, [Replacement(part.columns, samples) for part, samples in parts])
+    if len(parts) > 1:
+        raise AdaptiveError(
+            f"The channels of {signal.label} differ in rate: end {path} in {recording.path.suffix}, or pick some."
+        )
+    return write_signal(path, signal.names, blocks, signal.rate, signal.frames, recording)
+
+
+def _draft(path: Path) -> contextlib.AbstractContextManager[Path]:
+    return contextlib.nullcontext(PIPE) if path == PIPE else replacing(path)
+
+
+def _timed(blocks: Iterable[Array], rate: float) -> Iterator[Array]:
+    start = 0
+    for block in blocks:
+        yield np.column_stack([np.arange(start, start + len(block)) / rate, block])
+        start += len(block)

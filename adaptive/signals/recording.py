@@ -1,0 +1,85 @@
+"""What every kind of file offers, and the choice of channels from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import AdaptiveError
+from ..kernels.arrays import Array
+
+PIPE = Path("-")
+BLOCK_SAMPLES = 2**18  # read at once, over all channels
+MAX_RATE = 1e9  # Hz
+_NAMES_SHOWN = 12
+
+
+class Channel(NamedTuple):
+    name: str
+    rate: float | None  # None where the file does not say
+    frames: int | None  # None on a pipe
+    is_signal: bool = True  # False for time, counters, markers and status
+
+
+class Replacement(NamedTuple):
+    """New samples for some channels of a recording, from start to end."""
+
+    columns: Sequence[int]
+    blocks: Iterable[Array]
+
+
+class Recording(ABC):
+    """An open file, read in blocks of [frames, channels]."""
+
+    path: Path
+    channels: list[Channel]
+
+    @abstractmethod
+    def read(self, columns: Sequence[int]) -> Iterator[Array]:
+        """The samples of channels that share a rate."""
+
+    @abstractmethod
+    def can_rewrite(self, path: Path) -> bool:
+        """Whether this name asks for a file of the same kind."""
+
+    @abstractmethod
+    def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
+        """Write to `draft` a copy, to be named `path`, with some channels replaced. Returns the samples clipped."""
+
+    def locate(self, frame: int) -> str:
+        """Where a user finds this frame."""
+        return f"sample {frame + 1:,}"
+
+    @property
+    def label(self) -> str:
+        return "standard input" if self.path == PIPE else str(self.path)
+
+    def find(self, selector: str) -> list[int]:
+        """The columns that a comma-separated list of names, numbers from 1, or ranges like 2-5 picks."""
+        names = [channel.name.casefold() for channel in self.channels]
+        if names.count(selector.strip().casefold()) == 1:  # a name may itself hold commas
+            return [names.index(selector.strip().casefold())]
+        columns: list[int] = []
+        for word in (word.strip() for word in selector.split(",")):
+            first, _, last = word.partition("-")
+            if names.count(word.casefold()) == 1:
+                columns.append(names.index(word.casefold()))
+            elif word.casefold() in names:
+                raise AdaptiveError(f"{self.label} has several channels named {word!r}: pick one by its number.")
+            elif (
+                first.isdecimal()
+                and (last or first).isdecimal()
+                and 1 <= int(first) <= int(last or first) <= len(names)
+            ):
+                columns += range(int(first) - 1, int(last or first))
+            else:
+                raise AdaptiveError(
+                    f"{self.label} has no channel {word!r}: pick by number from 1 to {len(names)}, "
+                    f"or by name from {self.listing(range(len(names)))}."
+                )
+        return list(dict.fromkeys(columns))
+
+    def listing(self, columns: Sequence[int]) -> str:
+        """Channel names for a message."""
+        names = [self.channels[column].name for column in columns[:_NAMES_SHOWN]]
+        return ", ".join(names) + (", ..." if len(columns) > _NAMES_SHOWN else "")

@@ -1,0 +1,120 @@
+"""Which columns of a table keep time or count, and the sample rate that they or a comment give."""
+
+import contextlib
+import datetime
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..errors import AdaptiveError
+from ..kernels.arrays import Array
+
+_TIME_NAME = re.compile(
+    r"^(?:t|ms|secs?|seconds|date|day|week|month|year)(?:$|[\s_\[(/])|(?<![a-z])(?:date)?time(?:stamps?)?(?![a-z])",
+    re.IGNORECASE,
+)
+_BOOKKEEPING_NAME = re.compile(
+    r"^(?:n|#|id|no\.?|row|sample|samples)$|index$"
+    r"|^(?:marker|status|trigger|event|stim|label|counter|package|not used|other)"
+    r"|(?:accel|analog|digital) channel",
+    re.IGNORECASE,
+)
+_RATE_COMMENT = re.compile(
+    r"(?:sampl\w*[\s_-]*(?:rate|freq\w*)|\bs?rate\b|\bfs\b|\bsfreq\b)[\s\"]*(?:[(\[]?(k?)Hz[)\]]?)?[\s:=,;\"]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?)",
+    re.IGNORECASE,
+)
+_SECONDS_PER_UNIT = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "µs": 1e-6,
+    "μs": 1e-6,
+    "ms": 1e-3,
+    "msec": 1e-3,
+    "milliseconds": 1e-3,
+    "min": 60.0,
+    "minutes": 60.0,
+    "h": 3600.0,
+    "hours": 3600.0,
+    "day": 86400.0,
+    "week": 604800.0,
+    "month": 2629800.0,
+    "year": 31557600.0,
+}
+_UNIX_TIME = 1e9  # seconds, in 2001; a count of ms, us or ns is a thousand times the one before
+_SNAP = 2e-3  # a jittery clock this close to a whole rate is taken to mean it
+_FEWEST_ROWS = 8  # to judge a column by its values
+DATES_READ = 200
+
+
+def is_time(name: str, values: Array | None) -> bool:
+    """Whether a column is the time axis, by its name or, with none, by its values."""
+    if name:
+        return bool(_TIME_NAME.search(name))
+    if values is None or len(values) < _FEWEST_ROWS or _counts(values):
+        return False
+    steps = np.diff(values)
+    evenly = steps.min() > 0 and steps.max() < 1.5 * steps.min()
+    return bool(
+        evenly or (values[0] >= _UNIX_TIME and 0 <= steps.min() <= steps.max() < 1e-6 * values[0] and steps.any())
+    )
+
+
+def is_bookkeeping(name: str, values: Array) -> bool:
+    """Whether a column holds a counter, a marker or a status."""
+    return bool(_BOOKKEEPING_NAME.search(name)) if name else len(values) >= _FEWEST_ROWS and _counts(values)
+
+
+def _counts(values: Array) -> bool:
+    return bool(np.mean(np.diff(values) == 1) > 0.9)  # a packet counter wraps
+
+
+def rate_from_comments(lines: Sequence[str]) -> float | None:
+    """The rate that a line like `# Sample Rate = 250 Hz` states."""
+    for line in lines:
+        if found := _RATE_COMMENT.search(line):
+            digits = found[2].replace(",", "" if re.fullmatch(r"\d+,\d{3}", found[2]) and not found[3] else ".")
+            return float(digits) * (1000 if found[1] or found[3] else 1) or None
+    return None
+
+
+def seconds_from_numbers(name: str, values: Array) -> Array:
+    """A time column in seconds, by the unit in its name or the size of a Unix time."""
+    units = [word for word in re.findall(r"[^\W_]+", name.lower()) if word in _SECONDS_PER_UNIT]
+    if units:
+        return values * _SECONDS_PER_UNIT[units[-1]]
+    seconds: Array = values / 1000.0 ** np.floor(np.log10(max(np.nanmax(values) / _UNIX_TIME, 1)) / 3)
+    return seconds
+
+
+def seconds_from_dates(cells: Sequence[str]) -> Array | None:
+    """Dates or times of day in seconds, or None if the cells are neither. Day or month first is told by which
+    order makes the steps even."""
+    from dateutil import parser
+
+    readings, epoch = [], datetime.datetime(2000, 1, 1)
+    for day_first in False, True:
+        with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
+            moments = [parser.parse(cell, dayfirst=day_first, default=epoch) for cell in cells]
+            readings.append(
+                np.array(
+                    [(m - epoch.replace(tzinfo=datetime.UTC if m.tzinfo else None)).total_seconds() for m in moments]
+                )
+            )
+    return min(readings, key=lambda seconds: np.ptp(np.diff(seconds))) if readings and len(cells) > 1 else None
+
+
+def rate_from_times(seconds: Array, label: str) -> float | None:
+    """The rate of a clock that may jitter, or skip where samples were dropped."""
+    seconds = seconds[np.isfinite(seconds)]
+    span = max(1, len(seconds) // 8)
+    period = float(np.median(seconds[span:] - seconds[:-span])) / span if len(seconds) > 1 else 0.0
+    if period < 0:
+        raise AdaptiveError(f"{label} runs backwards in time: sort it with the oldest row first.")
+    if period == 0:
+        return None
+    rate = 1 / period
+    steps = np.diff(seconds)
+    tolerance = _SNAP if np.ptp(steps) > 0.01 * period else 1e-5
+    return float(round(rate)) if abs(rate - round(rate)) < tolerance * rate else rate

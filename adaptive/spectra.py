@@ -1,0 +1,37 @@
+"""Welch spectra, for reports and plots."""
+
+import numpy as np
+
+from .kernels.arrays import Array
+
+_FEWEST_SEGMENTS = 8
+_MOST_SAMPLES = 2**21  # in all the segments of a channel; a longer signal is sampled evenly
+
+
+def short_time_spectra(signal: Array, size: int, count: int) -> Array:
+    """[count, bins, channels]: the spectra of evenly spaced segments, each less its mean, in a Blackman window.
+
+    Their power is a density per cycle per sample, one-sided.
+    """
+    starts = np.linspace(0, len(signal) - size, count).astype(int)
+    segments, window = signal[starts[:, None] + np.arange(size)].astype(float), np.blackman(size + 2)[1:-1]
+    segments -= segments.mean(axis=1, keepdims=True)
+    return np.fft.rfft(segments * (window * np.sqrt(2 / np.sum(window**2)))[:, None], axis=1)
+
+
+def _welch(signal: Array, size: int) -> tuple[Array, Array]:
+    size = max(1, min(size, 2 * len(signal) // _FEWEST_SEGMENTS))
+    count = max(_FEWEST_SEGMENTS, min(3 * len(signal), _MOST_SAMPLES) // size)
+    return np.fft.rfftfreq(size), short_time_spectra(signal, size, count)
+
+
+def power_spectra(signal: Array, size: int) -> tuple[Array, Array]:
+    """Frequencies in cycles per sample and densities [bins, channels], from segments of at most `size`."""
+    frequencies, spectra = _welch(signal, size)
+    return frequencies, np.mean(np.abs(spectra) ** 2, axis=0)
+
+
+def cross_spectra(signal: Array, size: int) -> tuple[Array, Array]:
+    """As `power_spectra`, for every pair: [bins, i, j] is the mean of conj(X_i) * X_j."""
+    frequencies, spectra = _welch(signal, size)
+    return frequencies, spectra.conj().transpose(1, 2, 0) @ spectra.transpose(1, 0, 2) / len(spectra)

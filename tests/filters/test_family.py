@@ -1,0 +1,195 @@
+"""One table for every filter: its recursion, its verbs, and the inputs on which adaptive filters often fail."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import adaptive
+from adaptive import ALGORITHMS, AdaptiveError
+from tests.filters import recursions
+from tests.scenes import db, in_calls, noise, system
+
+NORMALISED = {"mu": 0.4, "eps": 0.1}
+TEXTBOOK = {
+    "lms": (recursions.lms, {"mu": 0.004, "leakage": 1e-3}),
+    "nlms": (recursions.nlms, NORMALISED),
+    "sign-error": (recursions.sign_error, {"mu": 2e-4}),
+    "sign-data": (recursions.sign_data, {"mu": 0.004}),
+    "sign-sign": (recursions.sign_sign, {"mu": 2e-4}),
+    "lmf": (recursions.lmf, {"mu": 2e-4}),
+    "robust": (recursions.robust, NORMALISED),
+    "variable-step": (recursions.variable_step, NORMALISED),
+    "momentum": (recursions.momentum, {"mu": 0.002, "momentum": 0.6}),
+    "block": (recursions.block, {"mu": 0.002, "block": 7}),
+    "proportionate": (recursions.proportionate, NORMALISED | {"proportion": 0.6}),
+    "affine": (recursions.affine, NORMALISED | {"order": 3}),
+    "rls": (recursions.rls, {"forgetting": 0.995, "eps": 0.1}),
+    "lattice": (recursions.rls, {"forgetting": 1.0, "eps": 0.1}),
+    "filtered-x": (recursions.filtered_x, {"mu": 0.05, "eps": 0.1, "secondary_path": [0, 1, 0.3], "model": [0.1, 0.9]}),
+    "volterra": (recursions.volterra, NORMALISED | {"quadratic_taps": 3}),
+}
+
+every_filter = pytest.mark.parametrize("kind", ALGORITHMS.values(), ids=ALGORITHMS)
+
+
+def test_only_the_frequency_domain_recursions_are_checked_elsewhere():
+    assert set(ALGORITHMS) - set(TEXTBOOK) == {"partitioned", "kalman"}
+
+
+@pytest.mark.parametrize("name", TEXTBOOK)
+@pytest.mark.parametrize(("dtype", "agreement"), [("f4", -85), ("f8", -220), ("c16", -220)])
+@pytest.mark.parametrize("taps", [1, 5, 37])
+def test_follows_its_recursion(name, dtype, agreement, taps):
+    recursion, settings = TEXTBOOK[name]
+    x, d, _ = system(taps, taps, 700, dtype, noise_level=0.05, pole=0.5)
+    errors, weights = recursion(x, d, taps, **settings)
+    ours = ALGORITHMS[name](taps, **settings)
+    found = in_calls(ours, x, d, [1, 2, 70, 71, 400])
+    assert found.dtype == ours.weights.dtype == dtype
+    assert db(found - errors, d) < agreement
+    assert db(ours.weights - weights, weights) < agreement
+
+
+@pytest.mark.parametrize("name", sorted(set(TEXTBOOK) - {"lattice"}))
+def test_several_references_follow_the_recursion(name):
+    recursion, settings = TEXTBOOK[name]
+    x = noise(np.random.default_rng(0), (500, 3))
+    d = lfilter([1, 0.5], 1, x[:, 0]) - 0.3 * x[:, 2] + 0.01 * noise(np.random.default_rng(1), 500)
+    errors, weights = recursion(x, d, 6, **settings)
+    ours = ALGORITHMS[name](6, **settings)
+    assert db(ours.process(x, d).error - errors, d) < -220
+    assert db(ours.weights.T.ravel() - weights, weights) < -220
+
+
+@every_filter
+def test_weights_are_in_the_order_of_lfilter(kind):
+    x = noise(np.random.default_rng(0), 30000)
+    ours = kind(3)
+    result = ours.process(x, d := lfilter([1, 0.5, 0.25], 1, x))
+    np.testing.assert_allclose(ours.weights[:3], [1, 0.5, 0.25], atol=0.01)
+    np.testing.assert_allclose(result.estimate + result.error, d, atol=1e-12)
+
+
+@every_filter
+def test_a_complex_path_keeps_its_phase(kind):
+    x = noise(np.random.default_rng(0), 30000, complex)
+    ours = kind(2)
+    ours.process(x, lfilter([1, 0.5j], 1, x))
+    np.testing.assert_allclose(ours.weights[:2], [1, 0.5j], atol=0.01)
+
+
+@every_filter
+@pytest.mark.parametrize(("x_level", "d_level"), [(1, 1), (1e-6, 1e-6), (1e7, 1e7), (1e3, 1e-3), (1e-2, 1e2)])
+def test_defaults_converge_at_any_level(kind, x_level, d_level):
+    x, d, path = system(1, 32, 60000, "f4")
+    ours = kind(32)
+    error = ours.process(x * x_level, d * d_level).error
+    assert db(error[-5000:], d[-5000:] * d_level) < -50
+    assert db(ours.weights[:32] * x_level / d_level - path, path) < -50
+
+
+@every_filter
+def test_an_int16_sine_does_not_overflow(kind):
+    x = (8000 * np.sin(0.3 * np.arange(20000))).astype(np.int16)
+    error = kind(8).process(x, np.roll(x, 2) // 2).error
+    assert error.dtype == np.float64
+    assert db(error[-2000:], x[-2000:]) < -40
+
+
+@every_filter
+def test_silence_and_a_tone_leave_it_able_to_learn(kind):
+    x, d, _ = system(2, 8, 30000)
+    tone, ours = np.sin(0.2 * np.arange(10000)), kind(8)
+    assert not ours.process(np.zeros(10000), np.zeros(10000)).error.any()
+    assert abs(ours.process(tone, 0.5 * tone).error).max() < 2
+    assert db(ours.process(x, d).error[-2000:], d[-2000:]) < -40
+
+
+@pytest.mark.parametrize("kind", [adaptive.RLS, adaptive.LatticeRLS])
+@pytest.mark.parametrize("eps", [None, 0.01])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
+def test_least_squares_with_a_short_memory_survives_silence_and_a_tone(kind, eps, dtype):
+    x, d, _ = system(2, 8, 3000, dtype)
+    tone, ours = np.sin(0.2 * np.arange(50000)).astype(dtype), kind(8, forgetting=0.9, eps=eps)
+    ours.process(x, d)
+    ours.process(np.zeros(10000, dtype), np.zeros(10000, dtype))
+    assert db(ours.process(tone, np.roll(tone, 1)).error[1000:], tone[1000:]) < -60
+    assert db(ours.process(x, d).error[-1000:], d[-1000:]) < -50
+
+
+@every_filter
+@pytest.mark.parametrize("loud_first", [True, False])
+def test_a_faded_reference_does_not_make_it_worse_than_nothing(kind, loud_first):
+    x, _, path = system(3, 32, 122000)
+    x[20000 * loud_first : 120000] *= 1e-3
+    d = lfilter(path, 1, x) + 0.1 * noise(np.random.default_rng(4), len(x))
+    error = kind(32).process(x, d).error
+    assert db(error[30000:120000], d[30000:120000]) < 0.5
+    assert db(error[120000:120500], d[120000:120500]) < (-10 if loud_first else 0.5)
+
+
+@every_filter
+def test_calls_may_be_cut_anywhere(kind):
+    x, d, _ = system(4, 70, 9000, noise_level=0.03, pole=0.5)
+    whole = kind(70).process(x, d).error
+    assert db(in_calls(kind(70), x, d, np.arange(100, 9000, 100)) - whole, d) < -180
+    assert db(in_calls(kind(70), x, d, [0, 1, 2, 3, 130, 130, 4999]) - whole, d) < -180
+
+
+@every_filter
+def test_channels_are_independent(kind):
+    x = noise(np.random.default_rng(5), (1500, 3))
+    d = lfilter([0.5, -1], 1, x[:, :1] + x, axis=0)
+    for reference in x, x[:, 0]:
+        ours = kind(4)
+        together = ours.process(reference, d).error
+        for channel in range(3):
+            alone = kind(4)
+            error = alone.process(reference[:, channel] if reference.ndim > 1 else reference, d[:, channel]).error
+            np.testing.assert_allclose(together[:, channel], error, atol=1e-12)
+            np.testing.assert_allclose(ours.weights[:, channel], alone.weights, atol=1e-12)
+
+
+@every_filter
+def test_frozen_it_is_a_fixed_filter(kind):
+    x, d, path = system(6, 20, 3000)
+    ours = kind(20)
+    ours.process(x[:1000], d[:1000])
+    weights = ours.weights
+    estimate = ours.process(x[1000:], -d[1000:], adapt=False).estimate
+    np.testing.assert_allclose(ours.weights, weights, atol=1e-12)
+    if kind is not adaptive.Volterra:
+        np.testing.assert_allclose(estimate, lfilter(weights, 1, x)[1000:], atol=1e-9)
+    given = kind(20, weights=np.pad(path, (0, len(weights) - 20)))
+    np.testing.assert_allclose(given.process(x, d, adapt=False).estimate, lfilter(path, 1, x), atol=1e-9)
+
+
+@every_filter
+def test_copies_continue_exactly_and_reset_starts_over(kind, tmp_path):
+    x, d, _ = system(7, 12, 2000, "f4", noise_level=0.1)
+    ours = kind(12)
+    first = ours.process(x[:777], d[:777]).error
+    ours.save(tmp_path / "filter")
+    twins = [ours.copy(), pickle.loads(pickle.dumps(ours)), adaptive.load(tmp_path / "filter")]
+    expected = ours.process(x[777:], d[777:]).error
+    for twin in twins:
+        np.testing.assert_array_equal(twin.process(x[777:], d[777:]).error, expected)
+    ours.reset()
+    np.testing.assert_array_equal(ours.process(x[:777], d[:777]).error, first)
+
+
+@every_filter
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinite"), (1e30, "beyond")])
+def test_bad_samples_are_named_and_change_nothing(kind, value, word):
+    x, d, _ = system(8, 4, 600)
+    ours = kind(4)
+    ours.process(x[:300], d[:300])
+    twin, spoiled = ours.copy(), d[300:].copy()
+    spoiled[123] = value
+    with pytest.raises(AdaptiveError, match=rf"d\[123\] is .*{word}"):
+        ours.process(x[300:], spoiled)
+    with pytest.raises(AdaptiveError, match="x has 300 and d has 299"):
+        ours.process(x[300:], d[301:])
+    np.testing.assert_array_equal(ours.process(x[300:], d[300:]).error, twin.process(x[300:], d[300:]).error)
