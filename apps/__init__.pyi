@@ -4,3 +4,9 @@ from .echo import EchoCanceller as EchoCanceller
 from .echo import cancel_echo as cancel_echo
 from .hum import HumCanceller as HumCanceller
 from .hum import remove_hum as remove_hum
+from .identification import Identification as Identification
+from .identification import Identifier as Identifier
+from .identification import identify as identify
+from .prediction import Prediction as Prediction
+from .prediction import Predictor as Predictor
+from .prediction import predict as predict

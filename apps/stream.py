@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
-from adaptive.samples import as_samples, require_channels, require_equal_lengths, require_usable
+from adaptive.samples import as_samples, require_equal_lengths, require_real, require_usable
 
 _PIECE = 2**20  # samples handled at once, so that working memory does not grow with a call
 
@@ -100,9 +100,7 @@ class Cleaner(ABC):
         }
         require_equal_lengths(**given)
         for name, array in given.items():
-            if array.ndim > 2 or array.dtype.kind == "c":
-                raise AdaptiveError(f"{name} must be real, and shaped [samples] or [samples, channels].")
-            require_channels(name, _columns(array).shape[1])
+            require_real(name, array)
             self._check(name, array)
         checked = given[self._NAMES[0]], given.get(self._NAMES[1])
         if self._last is not None and _widths(checked) != _widths(self._last):

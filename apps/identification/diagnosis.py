@@ -1,0 +1,37 @@
+"""What a record says about the experiment itself."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.spectra import cross_spectra
+
+_EXCITED = 1e-4  # of the input's mean power density
+_PLAINLY_DEPENDENT = 0.2  # share of the held-out output's power that chance does not explain
+_PIECES = 16
+_SIGNIFICANT = 3.5  # standard errors
+
+
+class Spectra(NamedTuple):
+    frequencies: Array  # cycles per sample
+    excited: Array  # [bins, inputs]: where each input has power enough to measure with
+    coherence: Array  # [bins]: the share of the output's power that the inputs explain
+
+
+def spectra_of(x: Array, d: Array, delay: int, length: int) -> Spectra:
+    """Of the output moved back by its delay, in segments several times the response's length."""
+    frequencies, matrices = cross_spectra(np.column_stack([x[: len(x) - delay], d[delay:]]), max(512, 4 * length))
+    inputs, cross, output = matrices[:, :-1, :-1], matrices[:, :-1, -1:], matrices[:, -1, -1].real
+    explained = (cross.conj().swapaxes(1, 2) @ np.linalg.pinv(inputs, hermitian=True) @ cross)[:, 0, 0].real
+    densities = np.einsum("fii->fi", inputs).real
+    return Spectra(frequencies, densities > _EXCITED * densities.mean(axis=0), explained / np.maximum(output, 1e-300))
+
+
+def depends(output: Array, error: Array) -> bool:
+    """Whether a prediction of unseen output is better than its mean by more than chance."""
+    gains = output**2 - error**2
+    if gains.sum() > _PLAINLY_DEPENDENT * np.sum(output**2) > 0:
+        return True
+    pieces = np.array([piece.sum() for piece in np.array_split(gains, _PIECES)])
+    return bool(pieces.mean() > _SIGNIFICANT * pieces.std() / np.sqrt(_PIECES - 1))

@@ -1,0 +1,167 @@
+"""The least-squares impulse response over any window of lags, from correlations that are computed once.
+
+Row n of the problem says d[n] = offset + sum over k of w[k] . x[n - first - k]. Over all rows, with x zero
+outside the record, the normal matrix is Toeplitz. The rows that are not wanted (past the ends, or held out) are
+subtracted from it exactly, and conjugate gradients solve the rest in a few FFTs an iteration.
+"""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from adaptive.kernels.arrays import Array
+
+_MAX_ITERATIONS = 300
+_SETTLED_TAPS = 2000  # stop once an iteration gains less than the noise that one tap in this many would fit
+_RESOLUTION = 1e-13  # of the output's energy: what sums in double precision can tell from zero
+_LEAST_RIDGE = 1e-11  # of the input's energy, for the same reason
+_SHORTEST_FFT = 2**14
+
+Operator = Callable[[Array], Array]
+
+
+class Response(NamedTuple):
+    first: int  # the lag of weights[0]
+    weights: Array  # [taps, inputs]
+    offset: float = 0.0
+
+    @property
+    def stop(self) -> int:
+        return self.first + len(self.weights)
+
+    def over(self, lags: range) -> "Response":
+        """Cut or padded to another window."""
+        return Response(lags.start, stretch(self.weights, lags.start - self.first, lags.stop - self.first), self.offset)
+
+    def output(self, x: Array, rows: range) -> Array:
+        """What the system makes of x[frames, inputs] at these rows."""
+        taps = len(self.weights)
+        size = fft.next_fast_len(min(len(rows) + taps, max(_SHORTEST_FFT, 4 * taps)), real=True)
+        spectrum, pieces = fft.rfft(self.weights, size, axis=0), [np.zeros(0)]
+        for start in range(rows.start, rows.stop, size - taps + 1):
+            window = stretch(x, start - self.stop + 1, start - self.stop + 1 + size)
+            pieces.append(fft.irfft((fft.rfft(window, axis=0) * spectrum).sum(axis=1), size)[taps - 1 :])
+        return np.concatenate(pieces)[: len(rows)] + self.offset
+
+
+class Fit(NamedTuple):
+    response: Response
+    noise: float  # the residual's power, allowing for what the weights absorbed
+
+
+def stretch(signal: Array, start: int, stop: int) -> Array:
+    """signal[start:stop], with zeros outside it."""
+    out = np.zeros((stop - start, *signal.shape[1:]))
+    inside = signal[max(start, 0) : max(stop, 0)]
+    out[max(-start, 0) : max(-start, 0) + len(inside)] = inside
+    return out
+
+
+def correlation(x: Array, y: Array, lags: range) -> Array:
+    """[lag, i, j]: the sum over n of x[n - lag, i] * y[n, j]."""
+    size = fft.next_fast_len(min(len(y) + len(lags), max(_SHORTEST_FFT, 4 * len(lags))), real=True)
+    step, total = size - len(lags) + 1, np.zeros((size // 2 + 1, x.shape[1], y.shape[1]), complex)
+    for start in range(0, len(y), step):
+        earlier = fft.rfft(stretch(x, start - lags[-1], start - lags[-1] + size), axis=0)
+        total += earlier[:, :, None] * fft.rfft(y[start : start + step], size, axis=0).conj()[:, None]
+    sums: Array = fft.irfft(total, size, axis=0)[len(lags) - 1 :: -1]
+    return sums
+
+
+class Regression:
+    """The fit of d[frames] by x[frames, inputs] at some rows, for windows within `lags`."""
+
+    def __init__(self, x: Array, d: Array, rows: Sequence[range], lags: range, autocorrelation: Array) -> None:
+        """`autocorrelation` is that of x from lag 0, plus that of any earlier input which already fixed the weights."""
+        self._x, self._rows, self._lags, self._autocorrelation = x, rows, lags, autocorrelation
+        wanted = np.concatenate([np.arange(part.start, part.stop) for part in rows])
+        self.count, self._mean = len(wanted), float(d[wanted].mean())
+        centred = np.zeros((len(d), 1))
+        centred[wanted, 0] = d[wanted] - self._mean
+        self.energy = float(np.sum(centred**2))
+        self.cross = correlation(x, centred, lags)[..., 0]
+        totals = np.concatenate([np.zeros((1, x.shape[1])), np.cumsum(x, axis=0)])
+        shifts = np.arange(lags.start, lags.stop)
+        self._sums = sum(
+            totals[np.clip(part.stop - shifts, 0, len(x))] - totals[np.clip(part.start - shifts, 0, len(x))]
+            for part in rows
+        )
+
+    def solve(self, guess: Response, ridge: float) -> Fit:
+        """Minimise the squared error plus ridge * |w|^2 over the guess's window."""
+        window = slice(guess.first - self._lags.start, guess.stop - self._lags.start)
+        cross, sums = self.cross[window], np.asarray(self._sums)[window]
+        ridge = max(ridge, _LEAST_RIDGE * np.trace(self._autocorrelation[0]), np.finfo(float).tiny)
+        toeplitz, precondition = self._toeplitz(len(cross), ridge)
+        unwanted = [self._gram(guess, rows) for rows in self._unwanted(guess)]
+
+        def normal(w: Array) -> Array:
+            product: Array = toeplitz(w) + ridge * w - sums * (np.vdot(sums, w) / self.count)
+            return product - sum(gram(w) for gram in unwanted)
+
+        w, floor = guess.weights.copy(), _RESOLUTION * self.energy
+        residual = cross - normal(w)
+        direction = precondition(residual)
+        agreement, cost = np.vdot(residual, direction), self.energy - np.vdot(w, cross + residual)
+        for _ in range(_MAX_ITERATIONS):
+            curved = normal(direction)
+            if not (curvature := np.vdot(direction, curved)) > 0:
+                break
+            step = agreement / curvature
+            w, residual, cost = w + step * direction, residual - step * curved, cost - step * agreement
+            if step * agreement < max(cost, floor) / self.count * w.size / _SETTLED_TAPS:
+                break
+            steepest = precondition(residual)
+            previous, agreement = agreement, np.vdot(residual, steepest)
+            direction = steepest + agreement / previous * direction
+        noise = max(cost - ridge * np.vdot(w, w), floor) / max(1, self.count - w.size - 1)
+        return Fit(Response(guess.first, w, self._mean - float(np.vdot(sums, w)) / self.count), float(noise))
+
+    def _toeplitz(self, taps: int, ridge: float) -> tuple[Operator, Operator]:
+        """The normal matrix of all rows, and an approximate inverse from the input's smoothed spectrum."""
+        size, lagged = fft.next_fast_len(2 * taps, real=True), self._autocorrelation[:taps]
+
+        def spectrum(taper: Array) -> Array:
+            half = fft.rfft(lagged * taper[:, None, None], size, axis=0)
+            whole: Array = half + half.conj().swapaxes(1, 2) - lagged[0]
+            return whole
+
+        def operator(matrices: Array) -> Operator:
+            return lambda w: fft.irfft((matrices * fft.rfft(w, size, axis=0)[:, None]).sum(axis=2), size, axis=0)[:taps]
+
+        lag = np.arange(taps) / taps
+        parzen = np.where(lag < 0.5, 1 - 6 * lag**2 * (1 - lag), 2 * (1 - lag) ** 3)  # its spectrum leaks little
+        smoothed = spectrum(parzen) + ridge * np.eye(lagged.shape[1])
+        inverse = 1 / smoothed.real if lagged.shape[1] == 1 else np.linalg.inv(smoothed)
+        return operator(spectrum(np.ones(taps))), operator(inverse)
+
+    def _unwanted(self, window: Response) -> list[range]:
+        """The rows that the input reaches through this window, and that are not in the fit."""
+        start, stop = window.first, len(self._x) + window.stop - 1
+        edges = [start, *itertools.chain.from_iterable((part.start, part.stop) for part in self._rows), stop]
+        gaps = (range(max(low, start), min(high, stop)) for low, high in zip(edges[::2], edges[1::2], strict=True))
+        return [gap for gap in gaps if gap]
+
+    def _gram(self, window: Response, rows: range) -> Operator:
+        """w -> X^T X w, for these rows alone."""
+        taps = len(window.weights)
+        size = fft.next_fast_len(len(rows) + taps - 1, real=True)
+        spectrum = fft.rfft(stretch(self._x, rows.start - window.stop + 1, rows.stop - window.first), size, axis=0)
+
+        def apply(w: Array) -> Array:
+            output = fft.irfft((spectrum * fft.rfft(w, size, axis=0)).sum(axis=1), size)
+            output[: taps - 1] = output[taps - 1 + len(rows) :] = 0
+            product: Array = fft.irfft(spectrum.conj() * fft.rfft(output)[:, None], size, axis=0)[:taps]
+            return product
+
+        return apply
+
+
+def fit_window(x: Array, d: Array, window: Response, ridge: float) -> Response:
+    """The response over a known window of lags, from the rows that it fills."""
+    lags = range(window.first, window.stop)
+    regression = Regression(x, d, [range(window.stop - 1, len(d))], lags, correlation(x, x, range(len(lags))))
+    return regression.solve(Response(window.first, np.zeros_like(window.weights)), ridge).response

@@ -1,0 +1,5 @@
+"""Prediction of a series from its own past, forecasting, and the line enhancer."""
+
+from .predictor import Prediction, Predictor, Scores, predict
+
+__all__ = ["Prediction", "Predictor", "Scores", "predict"]

@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import chirp, fftconvolve, lfilter
+
+from adaptive import AdaptiveError
+from adaptive.apps import Identifier, identify
+from adaptive.apps.identification import identifier
+from adaptive.apps.identification.least_squares import Regression, Response, correlation
+from tests.recordings import recording
+from tests.scenes import db, noise, system
+
+ROOMS = [
+    "h001_Bedroom",
+    "h025_Diningroom",
+    "h027_Classroom",
+    "h042_Hallway_ElementarySchool",
+    "h110_Office_MeetingRoom",
+    "h163_Bathroom",
+    "h229_Office_Lobby",
+]
+
+
+def misalignment(found, true):
+    length = max(len(found), len(true))
+    return db(np.pad(found, (0, length - len(found))) - np.pad(true, (0, length - len(true))), true)
+
+
+def heard(x, path, snr_db, seed=0):
+    d = fftconvolve(x, path)[: len(x)]
+    return d + noise(np.random.default_rng(seed), len(d)) * np.std(d) * 10 ** (-snr_db / 20)
+
+
+@pytest.mark.parametrize("first", [-3, 0, 5])
+def test_the_regression_is_least_squares_on_the_rows_given(first):
+    rng = np.random.default_rng(0)
+    x, d, rows = noise(rng, (300, 2)) + 1, noise(rng, 300) + 5, [range(10, 120), range(150, 290)]
+    wanted, padded = np.r_[10:120, 150:290], np.pad(x, ((20, 20), (0, 0)))
+    matrix = np.column_stack([*(padded[20 + wanted - first - k] for k in range(6)), np.ones(len(wanted))])
+    d[wanted] = matrix @ noise(rng, 13) + 1e-4 * noise(rng, len(wanted))
+    expected = np.linalg.lstsq(matrix, d[wanted])[0]
+    regression = Regression(x, d, rows, range(-5, 15), correlation(x, x, range(20)))
+    response = regression.solve(Response(first, np.zeros((6, 2))), 0.0).response
+    np.testing.assert_allclose([*response.weights.ravel(), response.offset], expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("delay", [0, 1, 700])
+@pytest.mark.parametrize("level", [1e-6, 1e4])
+def test_finds_delay_length_offsets_and_scale(delay, level):
+    x = noise(np.random.default_rng(1), 8000) + 3
+    path = np.r_[np.zeros(delay), 1, 0.5, -0.25]
+    found = identify(x[2000:], level * (heard(x, path, 50)[2000:] + 7))
+    assert (found.delay, found.warnings) == (delay, ())
+    assert len(path) <= len(found.response) <= len(path) + 4
+    assert misalignment(found.response / level, path) < -50
+    assert found.offset / level == pytest.approx(7, abs=0.05)
+    assert found.fit > 98
+
+
+def test_several_correlated_inputs_in_different_units():
+    rng = np.random.default_rng(2)
+    x = noise(rng, (6000, 2)) @ [[1, 800], [0, 500]]
+    d = lfilter([1, -0.5], 1, x[:, 0]) + lfilter([0, 0, 0, 2e-3], 1, x[:, 1]) + 0.01 * noise(rng, 6000)
+    found = identify(x, d)
+    assert misalignment(found.response[:, 0], np.array([1, -0.5])) < -50
+    assert misalignment(found.response[:, 1], np.array([0, 0, 0, 2e-3])) < -50
+    assert db(found.simulate(x) - d, d) < -40
+
+
+def test_a_sweep_and_an_impulse_serve_as_inputs():
+    path = np.r_[np.zeros(40), system(3, 200, 1)[2]]
+    sweep = np.pad(chirp(np.arange(20000), 0, 20000, 0.5), (0, 1000))
+    for x in sweep, np.eye(1, 4000, 10)[0]:
+        assert misalignment(identify(x, heard(x, path, 60)).response, path) < -40
+
+
+def test_says_what_is_wrong_with_the_experiment():
+    x, d, _ = system(4, 12, 8000, pole=0.5)
+    late, other = np.roll(d, 30), lfilter([1], [1, -0.9], noise(np.random.default_rng(5), 8000))
+    assert "swapped" in identify(late, x).warnings[0]
+    assert "swapped" in identify(d, x).warnings[0]
+    for unrelated in identify(x, other), identify(x, np.zeros(8000)), identify(np.ones(8000), d):
+        assert "does not depend" in unrelated.warnings[0]
+        assert not unrelated.response.any()
+    tone = np.sin(0.3 * np.arange(8000))
+    assert "excites only" in identify(tone, heard(tone, [0.5, 0.2], 40)).warnings[-1]
+
+
+def test_the_fit_is_not_flattered_by_overfitting():
+    x, d, _ = system(6, 4, 1000, noise_level=1.0)
+    assert identify(x, d, taps=300).fit < identify(x, d).fit < 100 * (1 - np.sqrt(0.5)) + 8
+
+
+def test_a_long_stream_keeps_improving_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(identifier, "_RECORD_SAMPLES", 4096)
+    x, d, path = system(7, 30, 200000, noise_level=0.3, pole=0.8)
+    stream = Identifier()
+    stream.process(x[:5000] + 2, d[:5000])
+    early = misalignment(stream.result().response, path)
+    for start in range(5000, len(x), 3000):
+        stream.process(x[start : start + 3000] + 2, d[start : start + 3000])
+    found = stream.result()
+    assert misalignment(found.response, path) < early - 12
+    assert found.offset == pytest.approx(-2 * path.sum(), abs=0.02)
+    samples, errors = stream.learning_curve()
+    assert samples[-1] == len(x)
+    assert np.median(errors[-100:]) == pytest.approx(0.09 / d.var(), rel=0.3)
+
+
+@pytest.mark.parametrize("taps", [6, 300])
+def test_tracks_a_system_that_changes(taps):
+    x, d, before = system(8, taps, 60000, noise_level=0.01)
+    after = -before
+    d[30000:] *= -1
+    found = identify(x, d, track=True)
+    assert misalignment(found.response, after) < -30
+    assert misalignment(found.history[len(found.history) * 2 // 5], before) < -30
+
+
+def test_bad_input_is_named():
+    with pytest.raises(AdaptiveError, match="too few"):
+        identify([1.0], [1.0])
+    with pytest.raises(AdaptiveError, match=r"d\[2\] is NaN"):
+        identify(np.ones(3), [0, 0, np.nan])
+    with pytest.raises(AdaptiveError, match="taps must be"):
+        Identifier(taps=10**9)
+
+
+@pytest.mark.parametrize("model", range(2, 10))
+def test_g168_paths(model):
+    rows = np.genfromtxt(recording("systems/g168_echo_paths.csv"), delimiter=",", names=True, dtype=None)
+    rows = rows[rows["model"] == f"D.{model}"]
+    path, x = rows["coefficient"] * rows["gain"], noise(np.random.default_rng(model), 8000)
+    assert misalignment(identify(x, heard(x, path, 40)).response, path) < -40
+
+
+@pytest.mark.parametrize("room", ROOMS)
+def test_rooms_from_speech_predict_another_talker(room):
+    path = soundfile.read(recording(f"rooms/mit_{room}.wav"))[0]
+    first, second, other = (soundfile.read(file)[0] for file in sorted(recording("speech").glob("librispeech*")))
+    x = np.concatenate([first, second])[:320000]
+    truth = fftconvolve(other, path)[: len(other)]
+    assert db(identify(x, heard(x, path, 40)).simulate(other) - truth, truth) < -30
+
+
+def test_buck_converter():
+    known, unseen = (
+        np.loadtxt(recording(f"systems/buck_{part}.csv"), delimiter=",", skiprows=1) for part in ("id", "valid")
+    )
+    response = identify(known[:, 1], known[:, 2]).response
+    error = (unseen[:, 2] - lfilter(response, 1, unseen[:, 1] - known[:, 1].mean()) - known[:, 2].mean())[64:]
+    # Scored once the delay line is full, as the 52.8% of a 64-tap least-squares fit is.
+    assert 100 * (1 - np.linalg.norm(error) / np.linalg.norm(unseen[64:, 2] - unseen[64:, 2].mean())) > 50.8
