@@ -1,0 +1,21 @@
+"""Cleans one channel with no help from a reference: tones first, then all other noise."""
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+
+from .framing import Framing
+from .suppressor import Suppressor
+from .tones import ToneCanceller
+
+
+class Channel:
+    """Works in whole hops of float32, `overlap` samples late."""
+
+    def __init__(self, rate: float, framing: Framing, strength: float) -> None:
+        self.tones = ToneCanceller(rate)
+        self.suppressor = Suppressor(rate, framing.hop, framing.overlap, strength)
+
+    def process(self, signal: Array, out: Array) -> Array:
+        """Fill `out`, and return the suppressor's report."""
+        return self.suppressor.process(np.ascontiguousarray(self.tones.process(signal)), out)

@@ -1,0 +1,97 @@
+"""The streaming denoiser, and the function that drives it over a whole signal."""
+
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adaptive.errors import AdaptiveError, require_number
+from adaptive.kernels.arrays import Array
+
+from ..stream import BlockCleaner
+from .channel import Channel
+from .findings import DenoiseFindings, ReferenceUse
+from .framing import framing_for
+from .meter import BackgroundMeter
+
+if TYPE_CHECKING:
+    from .reference import ReferencedChannel
+
+MIN_RATE, MAX_RATE = 8000, 96_000  # Hz
+MAX_CHANNELS, MAX_REFERENCES = 64, 8
+DEFAULT_STRENGTH, MAX_STRENGTH = 1.0, 2.0
+
+
+class Denoiser(BlockCleaner):
+    """Removes noise from speech as it arrives, with one microphone or with a reference that hears the noise.
+
+    Each channel is cleaned on its own, and all channels of the reference serve each.
+
+    Args:
+        rate: Samples a second, from 8,000 to 96,000.
+        strength: Scales the suppression in decibels, from 0 to 2. Less sounds more natural, and more is quieter.
+            At 0 only tones, and what the reference predicts, are removed.
+    """
+
+    _NAMES = ("noisy", "reference")
+
+    def __init__(self, rate: float, *, strength: float = DEFAULT_STRENGTH) -> None:
+        self.rate = require_number("rate", rate, MIN_RATE, most=MAX_RATE)
+        self.strength = require_number("strength", strength, most=MAX_STRENGTH)
+        self._framing = framing_for(self.rate)
+        self.block, self.latency = self._framing.hop, self._framing.latency
+        self._start_blocks(0, 0)
+
+    def findings(self) -> DenoiseFindings:
+        """The noise reduction, the tones, and what is made of the reference."""
+        levels = [(before.decibels(), after.decibels()) for before, after in self._meters]
+        reductions = [before - after for before, after in levels if before is not None and after is not None]
+        tones = [channel.tones.findings() for channel in self._channels]
+        best = min(self._referenced, key=lambda channel: get_args(ReferenceUse).index(channel.use), default=None)
+        return DenoiseFindings(
+            noise_reduction_db=sum(reductions) / max(len(reductions), 1),
+            mains=next((found.mains for found in tones if found.mains), None),
+            tones=tuple(sorted({round(hertz): hertz for found in tones for hertz in found.tones}.values())),
+            reference=best.use if best else None,
+            reference_lead=best.lead if best else None,
+        )
+
+    def _start_blocks(self, channels: int, references: int) -> None:
+        for name, count, most in zip(self._NAMES, (channels, references), (MAX_CHANNELS, MAX_REFERENCES), strict=True):
+            if count > most:
+                raise AdaptiveError(
+                    f"{name} has {count} channels, and at most {most} are supported: time goes along axis 0."
+                )
+        settings = self.rate, self._framing, self.strength
+        self._newest = np.zeros(channels)
+        self._meters = [(BackgroundMeter(self.block), BackgroundMeter(self.block)) for _ in range(channels)]
+        self._referenced: list[ReferencedChannel] = []
+        if references:
+            from . import reference  # one microphone need not load the canceller
+
+            self._referenced = [reference.ReferencedChannel(*settings, references) for _ in range(channels)]
+        self._channels = [each.alone for each in self._referenced] or [Channel(*settings) for _ in range(channels)]
+
+    def _clean(self, signal: Array, reference: Array | None) -> Array:
+        self._newest = signal[-1].copy()
+        return super()._clean(signal, reference)
+
+    def _finish(self, signal: Array, reference: Array | None) -> Array:
+        """Hold the last sample, since an offset that dropped to zero would click."""
+        return super()._finish(signal + self._newest, reference)
+
+    def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
+        for index, (before, after) in enumerate(self._meters):
+            if self._referenced:
+                self._referenced[index].process(signal[index], reference, out[index])
+            else:
+                self._channels[index].process(signal[index], out[index])
+            before.observe(signal[index])
+            after.observe(out[index])
+
+
+def denoise(
+    noisy: ArrayLike, rate: float, reference: ArrayLike | None = None, *, strength: float = DEFAULT_STRENGTH
+) -> Array:
+    """The speech in `noisy`, in the same shape and aligned with it. See `Denoiser`."""
+    return Denoiser(rate, strength=strength).whole(noisy, reference)

@@ -1,0 +1,33 @@
+"""How a stream is cut up at each sample rate, within the latency allowed."""
+
+from typing import NamedTuple
+
+from adaptive.kernels.partitioned import MIN_BLOCK
+
+FRAME_SECONDS = 0.032  # which is also the limit on latency
+
+
+class Framing(NamedTuple):
+    """Lengths in samples."""
+
+    block: int  # of the canceller: a power of two, up to a quarter of a frame
+    hop: int  # between frames: whole blocks, about half a frame
+    overlap: int  # between the outputs of two frames
+
+    @property
+    def latency(self) -> int:
+        """The wait for a hop to fill, and for the next frame to overlap it."""
+        return self.hop - 1 + self.overlap
+
+
+def frame_length(rate: float) -> int:
+    """In samples."""
+    return int(FRAME_SECONDS * rate)
+
+
+def framing_for(rate: float) -> Framing:
+    """The longest overlap that fits."""
+    length = frame_length(rate)
+    block = max(MIN_BLOCK, 1 << (length // 4).bit_length() - 1)
+    hop = block * round(length / 2 / block)
+    return Framing(block, hop, min(hop, length - hop))

@@ -1,0 +1,114 @@
+"""Cleans one channel with the help of a reference, and never worse than without.
+
+microphone -+-> hold back -> subtract what the reference predicts -> tones, suppressor -+-> arbiter
+            +------------------------------------------------------> tones, suppressor -+
+"""
+
+import itertools
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.jit import kernel
+
+from ..echo.linear import LinearStage, Path
+from .arbiter import VERDICT, arbitrate
+from .channel import Channel
+from .findings import ReferenceUse
+from .framing import Framing
+from .lateness import LatenessEstimator
+
+_PATH = Path(seconds=0.256, steady_change=0.0125, quick_change=3.75, distorts=False)
+_MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing
+_LEAST_OVERLAP_SECONDS = 0.002  # frames that overlap less would click
+_OFFSET_HZ = 1.0  # the corner of the filter that removes offsets: too low to turn the phase of a voice
+
+
+class ReferencedChannel:
+    """Works in whole hops of float32, `overlap` samples late.
+
+    For a late reference the microphone is held back, and that time is taken out of the suppressor's overlap.
+    """
+
+    def __init__(self, rate: float, framing: Framing, strength: float, references: int) -> None:
+        self._rate, self._framing = rate, framing
+        self.alone, self._cancelled = Channel(rate, framing, strength), Channel(rate, framing, strength)
+        self._linear = LinearStage(rate, framing.block, references, _PATH)
+        self._lateness = LatenessEstimator(rate, framing.block)
+        self._verdict = np.zeros(1, VERDICT)
+        self._offsets: Array | None = None
+        self._past = np.zeros(framing.overlap, np.float32)  # of the microphone
+        self._late_by = -1
+        self._hold_back(0)
+
+    def process(self, signal: Array, reference: Array, out: Array) -> None:
+        """Fill `out` from contiguous signal[frames] and reference[references, frames]."""
+        alone_report = self.alone.process(signal, out)
+        cancelled = np.empty_like(out)
+        cancelled_report = self._cancel(self._without_offsets(np.vstack([signal, reference])), cancelled)
+        arbitrate(self._verdict, alone_report, cancelled_report, cancelled, out)
+
+    @property
+    def use(self) -> ReferenceUse:
+        """What is being made of the reference now."""
+        if self._verdict["holds_voice"][0]:
+            return "holds the voice"
+        if self._verdict["helps"][0]:
+            return "cancelling"
+        return "too late" if self._late_by > self._held else "unrelated"
+
+    @property
+    def lead(self) -> float | None:
+        """Seconds by which the reference hears the noise before the microphone, once that is clear."""
+        if self._late_by > self._held or self._linear.delay is None:
+            return None if self._late_by < 0 else -self._late_by / self._rate
+        return self._linear.delay - self._held / self._rate
+
+    def _without_offsets(self, signals: Array) -> Array:
+        if self._offsets is None:
+            self._offsets = signals[:, : self._framing.hop].mean(axis=1, dtype=np.float64)
+        _remove_offsets(signals, self._offsets, 2 * np.pi * _OFFSET_HZ / self._rate)
+        return signals
+
+    def _cancel(self, signals: Array, out: Array) -> Array:
+        """Clean in runs of hops over which the reference's lateness stays the same."""
+        block, hop, _ = self._framing
+        lateness = self._lateness.process(signals[0], signals[1:].sum(axis=0))[hop // block - 1 :: hop // block]
+        edges = [0, *np.flatnonzero(np.diff(lateness)) + 1, len(lateness)]
+        reports = []
+        for start, stop in itertools.pairwise(edges):
+            self._late_by, run = int(lateness[start]), slice(start * hop, stop * hop)
+            if self._held - _MARGIN_SECONDS * self._rate / 2 < self._late_by < self._most_held:
+                self._hold_back(self._late_by)
+            microphone = self._delayed(signals[0, run])
+            residue = np.empty_like(microphone)
+            self._linear.process(microphone, np.ascontiguousarray(signals[1:, run]), residue)
+            reports.append(self._cancelled.process(residue, out[run]))
+        return np.concatenate(reports)
+
+    @property
+    def _most_held(self) -> int:
+        return self._framing.overlap - round(_LEAST_OVERLAP_SECONDS * self._rate)
+
+    def _hold_back(self, late_by: int) -> None:
+        self._held = min(late_by + round(_MARGIN_SECONDS * self._rate), self._most_held)
+        self._cancelled.suppressor.shorten_overlap(self._framing.overlap - self._held)
+
+    def _delayed(self, microphone: Array) -> Array:
+        joined = np.concatenate([self._past, microphone])
+        self._past = joined[len(microphone) :].copy()
+        return joined[len(self._past) - self._held : -self._held]
+
+
+@kernel
+def _remove_offsets(signals: Array, offsets: Array, step: float) -> None:
+    mode = flush_denormals()
+    for row in range(len(signals)):
+        offset = offsets[row]
+        for i in range(signals.shape[1]):
+            centred = signals[row, i] - offset
+            signals[row, i] = centred
+            offset += step * centred
+        offsets[row] = offset
+    restore_denormals(mode)

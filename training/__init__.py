@@ -1,0 +1,1 @@
+"""How the denoiser's network is trained. See training/train.py."""

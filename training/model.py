@@ -1,0 +1,55 @@
+"""The network of apps/denoiser/network.py, in PyTorch."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from adaptive.apps.denoiser.bands import BANDS
+from adaptive.apps.denoiser.features import CUES, INPUTS
+from adaptive.apps.denoiser.network import CONTEXT, DETECTORS, FIRST_JUDGEMENT_SCALE, REACH, UNITS, Weights
+
+SPAN = 2 * REACH + 1
+
+
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.entry = nn.Linear(INPUTS, UNITS)
+        self.memory = nn.LSTM(UNITS, UNITS)
+        self.middle = nn.Linear(UNITS, UNITS)
+        self.rule = nn.Linear(UNITS, (1 + CUES) * BANDS)
+        self.detectors = nn.Linear((1 + len(CONTEXT)) * SPAN, DETECTORS)
+        self.correction = nn.Linear(DETECTORS, 1)
+        with torch.no_grad():  # begin by remembering, and near a plain rule: the gain rises with the SNR
+            self.memory.bias_hh_l0[UNITS : 2 * UNITS] += 1
+            self.rule.weight *= 0.3
+            self.rule.bias[BANDS : 2 * BANDS] = 1
+
+    def forward(self, features, state=None):
+        """The logits of the gains from features by [frame, stream], and the LSTM's state."""
+        entered = self.entry(features[..., :INPUTS]).relu()
+        recalled, state = self.memory(entered, state)
+        thresholds, slopes = self.rule(self.middle(entered + recalled).relu()).split([BANDS, CUES * BANDS], -1)
+        judgements = thresholds + (slopes * features[..., BANDS:]).unflatten(-1, (CUES, BANDS)).sum(-2)
+        return judgements + self._correction(features, judgements), state
+
+    def _correction(self, features, judgements):
+        """As products of matrices, which on a CPU are much faster than so narrow a convolution."""
+        own = _neighbourhoods([float(FIRST_JUDGEMENT_SCALE) * judgements])
+        context = _neighbourhoods([features[..., start : start + BANDS] for start in CONTEXT])
+        detected = torch.addmm(self.detectors.bias[:, None], self.detectors.weight[:, SPAN:], context)
+        detected = torch.addmm(detected, self.detectors.weight[:, :SPAN], own).relu_()
+        return torch.addmm(self.correction.bias, self.correction.weight, detected).view(judgements.shape)
+
+    def weights(self):
+        """As the product's kernel takes them, in half precision."""
+        lstm = self.memory
+        layers = {name: (layer.weight, layer.bias) for name, layer in self.named_children() if layer is not lstm}
+        layers["memory"] = torch.cat([lstm.weight_ih_l0, lstm.weight_hh_l0], 1), lstm.bias_ih_l0 + lstm.bias_hh_l0
+        joined = {name: torch.cat([weight.T, bias[None]]).detach() for name, (weight, bias) in layers.items()}
+        return Weights(**{name: layer.numpy().astype(np.float16) for name, layer in joined.items()})
+
+
+def _neighbourhoods(rows):
+    padded = [nn.functional.pad(row, (REACH, REACH)) for row in rows]
+    return torch.stack([row[..., offset : offset + BANDS] for row in padded for offset in range(SPAN)]).flatten(1)
