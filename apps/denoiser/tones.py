@@ -14,7 +14,6 @@ from adaptive.kernels.arrays import Array
 from ..hum.causal import CausalCanceller
 from ..hum.comb import Comb, Source, as_columns
 from ..hum.history import History
-from ..hum.search import MAINS
 from ..stream import Cleaner
 from .tone_search import ToneSearch
 
@@ -47,7 +46,7 @@ class ToneCanceller(Cleaner):
         return ToneFindings(self._mains.mains, tuple(comb.hertz for comb in self._combs if comb.cancelling.any()))
 
     def _start(self, channels: int, references: int) -> None:
-        self._mains = CausalCanceller(self.rate, MAINS, channels, 0)
+        self._mains = CausalCanceller(self.rate, None, channels, 0)
         self._left = History(self._search.frames, channels)  # what the cancellers have left
         self._combs: list[Comb] = []
         self._seen: list[float] = []  # at the last look

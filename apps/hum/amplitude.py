@@ -14,7 +14,7 @@ from .lanes import LANES, above, get, join, minimum, pair_sums, put, root, split
 from .records import PHASOR, REAL, Record, record
 
 # The variance of the change in a block, over the usual variance of a measurement.
-_CHANGES = (0.0, 3e-4, 1e-2, 0.5, 300.0)
+_CHANGES = (0.0, 3e-4, 1e-2, 0.3, 30.0)
 _MODELS = len(_CHANGES)
 _SWITCH = 1e-4  # the chance per block that the hum changes its ways
 _HEADING_RATE = 0.01  # per block

@@ -38,7 +38,7 @@ class HumCanceller(Cleaner):
         self.rate = require_number("rate", rate, MIN_RATE, MAX_RATE + 1)
         if mains not in (None, *MAINS):
             raise AdaptiveError(f"mains must be 50 or 60, or None to find it, not {mains!r}.")
-        self.mains, self.causal = mains, causal
+        self.mains, self.causal = None if mains is None else int(mains), causal
         self.latency = 0 if causal else stretch_frames(self.rate, 1)
         self._engine: CausalCanceller | OfflineCanceller | None = None
         self._ready: deque[Array] = deque()  # cleaned offline, and waiting out the latency
@@ -88,11 +88,10 @@ class HumCanceller(Cleaner):
                 f"{channels + references:,} channels at {self.rate:,g} Hz exceed {MAX_SAMPLES_PER_SECOND:,} samples "
                 "a second: clean fewer channels at a time, and check that time goes along the right axis."
             )
-        candidates = MAINS if self.mains is None else (int(self.mains),)
         if self.causal:
-            self._engine = CausalCanceller(self.rate, candidates, channels, references)
+            self._engine = CausalCanceller(self.rate, self.mains, channels, references)
         else:
-            self._engine = OfflineCanceller(self.rate, candidates, channels, references)
+            self._engine = OfflineCanceller(self.rate, self.mains, channels, references)
             self.latency = self._engine.stretch
             self._ready = deque([np.broadcast_to(0.0, (self.latency, channels))])
 

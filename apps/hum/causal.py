@@ -1,7 +1,5 @@
 """Cancel the mains with no latency: pass the signal through until the hum is found, then track it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from adaptive.kernels.arrays import Array
@@ -10,7 +8,7 @@ from . import groups
 from .comb import Comb
 from .findings import HumFindings, Logbook
 from .history import History
-from .search import Sighting, find_mains
+from .search import Sighting, find_hum, find_mains
 
 _FIRST_LOOK_SECONDS = 0.5  # between the first few looks
 _FIRST_LOOKS = 4
@@ -26,8 +24,8 @@ _OUTSHINE = 1.5  # how many times the evidence for the tracked mains a rival mus
 class CausalCanceller:
     """Looks happen at fixed frames of the stream, so the output does not depend on how it is cut into calls."""
 
-    def __init__(self, rate: float, candidates: Sequence[int], channels: int, references: int) -> None:
-        self._rate, self._candidates, self._references = rate, candidates, references
+    def __init__(self, rate: float, mains: int | None, channels: int, references: int) -> None:
+        self._rate, self._given, self._references = rate, mains, references
         self._columns = groups.split(channels)
         self._span = round(max(_LOOK_SECONDS * rate, min(_LONGEST_SECONDS * rate, _MOST_FRAMES)))
         self._history = History(self._span, channels + references)
@@ -92,7 +90,7 @@ class CausalCanceller:
         self._looks += 1
         # Short looks find new hum soon, and the longer ones at every second and fourth find weak hum.
         past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
-        sighting = find_mains(past, self._rate, self._candidates)
+        sighting = find_hum(past, self._rate, self._given, self._references)
         if sighting is not None and self._is_news(sighting, past):
             self._lock(sighting, past)
         if self._is_cancelling():
@@ -119,7 +117,7 @@ class CausalCanceller:
         self._combs = []
         for columns in self._columns:
             heard = groups.with_reference(past[:, columns], reference)
-            comb = Comb(groups.mains_source(sighting.hertz), self._rate, heard.shape[1])
+            comb = Comb(groups.mains_source(sighting.hertz), self._rate, columns.stop - columns.start, self._references)
             comb.rehearse(heard)
             self._combs.append(comb)
         self._mains, self._began = sighting.mains, self._history.position - len(past)

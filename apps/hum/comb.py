@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.jit import bind
 
-from . import harmonics, phase, smoothing, tracking
+from . import harmonics, jumps, phase, smoothing, tracking
 from .amplitude import FOLLOWER
 from .discriminator import DISCRIMINATOR, VOTES
 from .gate import GATE
@@ -45,12 +45,13 @@ class Levels(NamedTuple):
 class Comb:
     """The causal canceller. Begin with `rehearse`, as its first blocks subtract a guess that has not been proven."""
 
-    def __init__(self, source: Source, rate: float, channels: int, frames_kept: int = 0) -> None:
-        """`frames_kept` is how many frames `smooth` will look back over."""
+    def __init__(self, source: Source, rate: float, channels: int, references: int = 0, frames_kept: int = 0) -> None:
+        """References come after the channels. `frames_kept` is how many frames `smooth` will look back over."""
         self.source, self.rate = source, rate
         part = max(2, round(math.ceil(source.hertz / _PART_HZ) * rate / source.hertz))
         self.block = PARTS * part
-        self._state = _new_state(source, rate, channels, part, frames_kept // self.block)
+        self._state = _new_state(source, rate, channels + references, part, frames_kept // self.block)
+        self._state.clock["signals"] = channels
         self._cancel = bind(tracking.cancel, _ANY_INPUT, _ANY_OUTPUT, self._state)
 
     def cancel(self, x: Array, out: Array) -> None:
@@ -66,12 +67,19 @@ class Comb:
         state, blocks = self._state, self.blocks
         state.gates["open"] = state.lines["opened"] > _OPEN_SHARE * blocks
         first, last = offset // self.block, (offset + len(x)) // self.block
-        phases, speeds = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
-        smoothing.smooth_amplitudes(state, phases, aligned_zeros(blocks, smoothing.ESTIMATE), first, last)
-        state.channels["repeats"], state.channels["sample"] = 0, np.nan
-        subtract = bind(smoothing.subtract_smoothed, _ANY_INPUT, _ANY_OUTPUT, offset, state, phases, speeds)
-        subtract(x, out, offset, state, phases, speeds)
-        return self._hertz(speeds[first:last]) if self.cancelling.any() else np.full(last - first, np.nan)
+        course = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
+        smoothing.smooth_amplitudes(state, course.phases, aligned_zeros(blocks, smoothing.ESTIMATE), first, last)
+        subtract = bind(smoothing.subtract_smoothed, _ANY_INPUT, _ANY_OUTPUT, offset, state, course)
+        subtract(x, out, offset, state, course)
+        for before, after in jumps.bracket(course):
+            # A block has one phase, so around lost samples carry on from either side, and join the two.
+            start = max(0, (before + 1) * self.block - offset)
+            frames = slice(start, max(start, after * self.block - offset))
+            early, late = np.empty((2, *x[frames].shape))
+            subtract(x[frames], early, offset + start, state, course._replace(last=before))
+            subtract(x[frames], late, offset + start, state, course._replace(first=after))
+            out[frames] = jumps.splice(early, late)
+        return self._hertz(course.speeds[first:last]) if self.cancelling.any() else np.full(last - first, np.nan)
 
     @property
     def blocks(self) -> int:
@@ -142,7 +150,7 @@ def _new_state(source: Source, rate: float, channels: int, part: int, blocks_kep
         steps=np.zeros(max(_LOG_BLOCKS, blocks_kept), tracking.STEP),
     )
     flat = max(_FLAT_SAMPLES, round(_FLAT_SECONDS * rate))
-    for name, value in {"part": part, "flat": flat, "pole": pole, "omega": omega}.items():
+    for name, value in {"part": part, "flat": flat, "pole": pole, "omega": omega, "swell": 1}.items():
         state.clock[name] = value
     state.channels["error"] = state.channels["sample"] = np.nan
     state.backgrounds["colour"] = 1

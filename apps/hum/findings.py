@@ -20,7 +20,7 @@ class HumFindings:
     They include the signal's own share of that band, so `after` does not reach zero. Without hum they are zero.
     """
 
-    mains: int | None  # 50 or 60, or None if no hum was found and nothing was changed
+    mains: int | None  # 50, 60 or a reference's own; None if no hum was found, and nothing was changed
     frequency: float | None  # the mean of the track, in Hz
     frequency_range: tuple[float, float] | None  # its least and greatest
     track_seconds: Array  # at most TRACK_POINTS times at which hum was being cancelled

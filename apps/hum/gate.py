@@ -9,11 +9,12 @@ from .records import PHASOR, REAL, Record, record
 # The payoff is a log-likelihood ratio of "hum, as predicted" to "no hum".
 _PROOF = 11.0  # noise alone gets there about once in exp(11) tries
 _LEAST, _MOST = -12.0, 300.0  # so that hum which comes or goes is soon believed
+_WORST_LOSS = -30.0  # in one block, so that a jump of the phase does not close the gate
 _MEMORY = 0.999  # per block
 
 _STEADY_RATE = 0.005  # per block: ten seconds
 _RECENT_RATE = 0.1  # half a second
-_LOCKED = 1.5  # the power of a locked line over its unrest, once that is well measured
+_LOCKED = 1.0  # the power of a locked line over its unrest, once that is well measured
 
 GATE = record(
     payoff=REAL,
@@ -29,7 +30,7 @@ GATE = record(
 def judge(gate: Record, harmonics: Record, measurement: Record, predicted: Vector, noise: Vector, age: int) -> None:
     """Credit the prediction with the power that it removed, or would have, and open or close the gate."""
     amplitude = get(measurement.amplitude)
-    won = inner(predicted, 2.0 * amplitude - predicted) / noise
+    won = maximum(inner(predicted, 2.0 * amplitude - predicted) / noise, _WORST_LOSS)
     payoff = minimum(maximum(_MEMORY * get(gate.payoff) + won, _LEAST), _MOST)
     put(payoff, gate.payoff)
     probation = get(harmonics.probation)
@@ -55,4 +56,5 @@ def _average(gate: Record, amplitude: Vector, trust: Vector) -> None:
 def _locked(gate: Record, probation: Vector, age: int) -> Vector:
     """One where a line keeps step with the fundamental. Alpha waves are predictable too, but do not."""
     steady, youth = get(gate.steady), probation * (1 / (age + 1))
-    return above(inner(steady, steady), get(gate.unrest) * (_LOCKED + 4.0 * youth)) * (1.0 - above(youth, 1.0))
+    needed = get(gate.unrest) * (_LOCKED + 4.0 * youth) * (1.0 - 0.5 * get(gate.open))
+    return above(inner(steady, steady), needed) * (1.0 - above(youth, 1.0))

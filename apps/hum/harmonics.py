@@ -11,9 +11,10 @@ from .records import PHASOR, REAL, record
 MOST_ALIASED = 7  # the highest harmonic that is looked for when it lies above half the rate
 _APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
 _RHYTHMS_HZ = 30.0  # below this, the brain and the heart make narrow lines of their own
-_RHYTHM_AGILITY = 1e-6
+_RHYTHM_AGILITY, _ALIAS_AGILITY = 1e-6, 1e-3
 _RHYTHM_PROBATION = 60  # blocks: three seconds, longer than such a rhythm keeps its phase
 _ALIAS_PROBATION = 20  # any alias lies among stronger signal than the harmonic would have
+_ALIAS_TESTIMONY = 6.0  # times its usual scatter. More may be a neighbouring harmonic, overheard.
 _MOST_CROWDING = 1.1  # for a harmonic to have a say in the phase
 _MOST_CROWDING_FUNDAMENTAL = 1.9  # at 2 it lies on its own image, and its phase cannot be told from its size
 
@@ -21,6 +22,7 @@ HARMONICS = record(
     number=REAL,
     gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
     allowed=REAL,  # 1 or 0
+    testimony=REAL,  # the most that it can say about a burst
     votes=REAL,  # 1 if it has a say in the phase
     probation=REAL,  # blocks for which it must first keep step with the fundamental, or 0
     agility=REAL,  # scales how fast an amplitude may be taken to change
@@ -55,9 +57,10 @@ def plan(fundamental: float, rate: float, most: int, part: int, pole: float, ali
         "number": numbers,
         "gain": 2 / (part * response * crowding),
         "allowed": allowed,
+        "testimony": np.where(alias, _ALIAS_TESTIMONY, np.inf),
         "votes": ~alias & (crowding < np.where(numbers == 1, _MOST_CROWDING_FUNDAMENTAL, _MOST_CROWDING)),
-        "probation": np.where(among_rhythms, _RHYTHM_PROBATION, alias * _ALIAS_PROBATION),
-        "agility": np.where(among_rhythms, _RHYTHM_AGILITY, 1),
+        "probation": np.select([among_rhythms, alias], [_RHYTHM_PROBATION, _ALIAS_PROBATION], 0),
+        "agility": np.select([among_rhythms, alias], [_RHYTHM_AGILITY, _ALIAS_AGILITY], 1),
     }.items():
         harmonics[name] = values.reshape(-1, LANES)
     return harmonics

@@ -45,11 +45,11 @@ def mean_and_scatter(early: Vector, middle: Vector, late: Vector) -> tuple[Vecto
 
 
 @inline
-def weigh(measurement: Record, background: Record, scatter: Vector, age: int) -> None:
+def weigh(measurement: Record, background: Record, scatter: Vector, testimony: Vector, age: int) -> None:
     """Set the measurement's variance from this block's scatter."""
     floor = scatter if age <= PRIMING_BLOCKS else get(background.floor)
     own = scatter / floor
-    excess = 0.5 * own + total(own) * (0.5 / LANES)  # a burst is wide, so the neighbours are witnesses too
+    excess = 0.5 * (own + total(minimum(own, testimony)) / LANES)  # a burst is wide, so the neighbours hear it too
     rate = max(_FLOOR_RATE, 1 / (max(age - PRIMING_BLOCKS, 0) + 1))
     put(floor * minimum(1.0 + rate * (minimum(own, _CLIP) - 1.0), _LULL * excess), background.floor)
     usual = floor * get(background.colour)

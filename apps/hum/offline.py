@@ -1,6 +1,6 @@
 """Cancel the mains with hindsight, in overlapping stretches, so that memory does not grow with the recording."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from adaptive.kernels.arrays import Array
 from . import groups
 from .comb import Comb
 from .findings import HumFindings, Logbook
-from .search import Sighting, find_mains
+from .search import Sighting, find_hum
 
 _STRETCH_SECONDS = 180.0  # with its margins. The steadiest hum gains nothing from a longer average.
 _MOST_FRAMES = 2**20
@@ -29,8 +29,8 @@ def stretch_frames(rate: float, channels: int) -> int:
 class OfflineCanceller:
     """Gathers a stream into stretches and cleans each afresh. Only the margins and the logbook carry over."""
 
-    def __init__(self, rate: float, candidates: Sequence[int], channels: int, references: int) -> None:
-        self._rate, self._candidates, self._channels = rate, candidates, channels
+    def __init__(self, rate: float, mains: int | None, channels: int, references: int) -> None:
+        self._rate, self._given, self._channels, self._references = rate, mains, channels, references
         self._columns = groups.split(channels)
         self._logbook = Logbook(channels)
         self.stretch = stretch_frames(rate, channels)
@@ -58,7 +58,7 @@ class OfflineCanceller:
 
     def _clean_buffer(self, stop: int) -> Array:
         signal, reference = np.hsplit(self._buffer[: self._held], [self._channels])
-        return self.clean(signal, reference if reference.size else None, self._done, stop)
+        return self.clean(signal, reference if self._references else None, self._done, stop)
 
     def clean(self, signal: Array, reference: Array | None, offset: int, stop: int) -> Array:
         """Frames `offset` to `stop` of one float64 stretch, cleaned."""
@@ -70,7 +70,13 @@ class OfflineCanceller:
             assert sighting is not None
             columns = self._columns[group]
             heard = groups.with_reference(signal[:, columns], reference)
-            comb = Comb(groups.mains_source(sighting.hertz), self._rate, heard.shape[1], len(heard))
+            comb = Comb(
+                groups.mains_source(sighting.hertz),
+                self._rate,
+                columns.stop - columns.start,
+                self._references,
+                len(heard),
+            )
             comb.rehearse(heard)
             hertz = comb.smooth(core[:, columns], out[:, columns], offset)
             self._logbook.add_levels(columns, comb.levels(), comb.cancelling.any(axis=1))
@@ -97,7 +103,7 @@ class OfflineCanceller:
             sightings = []
             for start in np.linspace(0, len(signal) - span, min(looks, -(-len(signal) // span))).astype(int):
                 heard = groups.with_reference(signal, reference, slice(start, start + span))
-                if sighting := find_mains(heard, self._rate, self._candidates):
+                if sighting := find_hum(heard, self._rate, self._given, self._references):
                     sightings.append(sighting)
             if sightings:
                 mains = max(sightings, key=lambda sighting: sighting.evidence).mains

@@ -19,13 +19,13 @@ from .records import Record, record
 # The variance of what each model adds in a block: from a crystal, through a grid, to a generator.
 _CHIRP_CHANGES = (1e-17, 1e-13, 5e-12, 1e-10, 1.5e-9, 2e-8, 5e-7, 3e-5)
 _CHIRP_KEPT = 0.93  # per block: a grid's frequency keeps its direction for about a second
-_SWITCH = 2e-4  # the chance per block that the source changes its ways
+_SWITCH = 1e-5  # the chance per block that the source changes its ways
 _FIRST_SPEED = 0.05**2  # the variance of the speed at the start: 0.15 Hz
 _FIRST_CHIRP = 1e-3**2
 _LOST_SPEED = 0.2**2  # the variance stops growing here, through a gap of any length
 _DRIFT_KEPT = 0.7  # per block
 _JUMP = 7.0  # five standard deviations of the drift
-_OUTLIER, _FLAGRANT = 4.5, 30.0  # standard deviations of one miss
+_OUTLIER, _FLAGRANT = 4.5, 15.0  # standard deviations of one miss
 UNKNOWN = 1e6  # the variance of a phase that was not measured
 
 _ORDER = 3

@@ -28,9 +28,23 @@ class Sighting(NamedTuple):
     evidence: float
 
 
+def find_hum(x: Array, rate: float, mains: int | None, references: int) -> Sighting | None:
+    """The mains, if it is given, or else 50 or 60 Hz, or else the line in the references, which are the last columns.
+
+    So a reference serves for a railway's 16.7 Hz or an aircraft's 400 Hz too.
+    """
+    sighting = find_mains(x, rate, MAINS if mains is None else [mains])
+    if sighting is not None or mains is not None or not references:
+        return sighting
+    factor = _decimation(rate)
+    power = _spectra(_averaged(x[:, -references:], factor), rate / factor).sum(axis=0)
+    hertz = round(power.argmax() * rate / factor / (2 * (len(power) - 1)))
+    return find_mains(x[:, -references:], rate, [hertz]) if hertz > _NEIGHBOURHOOD_HZ else None
+
+
 def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | None:
     """The best supported of the candidates in [frames, channels], if any channel proves it."""
-    factor = max(1, int(rate // _LEAST_RATE))
+    factor = _decimation(rate)
     seconds = len(x) / rate
     offsets = np.linspace(-REACH_HZ, REACH_HZ, 2 * math.ceil(REACH_HZ * 8 * max(seconds, 3)) + 1)
     support, proof = np.zeros((2, len(candidates), len(offsets)))
@@ -48,6 +62,10 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
     return Sighting(
         candidates[row], candidates[row] + float(np.median(offsets[support[row] > 0.97 * best])), float(best)
     )
+
+
+def _decimation(rate: float) -> int:
+    return max(1, int(rate // _LEAST_RATE))
 
 
 def _averaged(x: Array, factor: int) -> Array:

@@ -4,6 +4,8 @@ The same banks of Kalman filters run forwards and backwards, and the two are com
 (the two-filter smoother of Fraser and Potter, 1969): first for the phase, then for each amplitude.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from adaptive.kernels.arrays import Array
@@ -22,6 +24,15 @@ _USUAL_DEPARTURE = 1.5  # its power over the noise, which chance seldom exceeds
 ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
 
 
+class Course(NamedTuple):
+    """The fundamental at each block. Outside blocks `first` to `last`, the hum continues as it was at those."""
+
+    phases: Array
+    speeds: Array
+    first: int
+    last: int
+
+
 @kernel
 def run_tracker(tracker: Array, measured: Array, variances: Array, before: Array, after: Array) -> None:
     """Record the tracker's belief before and after each measurement."""
@@ -32,7 +43,7 @@ def run_tracker(tracker: Array, measured: Array, variances: Array, before: Array
         phase.predict(tracker[0], after[b])
 
 
-def smooth_phase(steps: Array, restlessness: float) -> tuple[Array, Array]:
+def smooth_phase(steps: Array, restlessness: float) -> Course:
     """The phase and speed at each block, from all the measured phases."""
     forward, backward, unused = np.zeros((3, len(steps)), phase.BELIEF)
     measured, variances = steps["measured"], steps["variance"]
@@ -45,7 +56,7 @@ def smooth_phase(steps: Array, restlessness: float) -> tuple[Array, Array]:
     gap = backward["mean"][::-1] * reversal - forward["mean"]
     covariance = forward["covariance"] + backward["covariance"][::-1] * np.outer(reversal, reversal)
     mean = forward["mean"] + (forward["covariance"] @ np.linalg.solve(covariance, gap[..., None]))[..., 0]
-    return mean[:, 0].copy(), mean[:, 1].copy()
+    return Course(mean[:, 0].copy(), mean[:, 1].copy(), 0, len(steps) - 1)
 
 
 @kernel
@@ -112,21 +123,26 @@ def _combine(earlier: Record, later: Vector, later_variance: Vector) -> Vector:
 
 
 @kernel
-def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, phases: Array, speeds: Array) -> None:
+def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, course: Course) -> None:
     """Clean the part of the stretch that begins `offset` frames in."""
     mode = flush_denormals()
     clock = state.clock[0]
+    for c in range(x.shape[1]):
+        state.channels[c].sample = np.nan  # so that no run of repeats carries over
     block, hum, unused = PARTS * clock.part, pointer(state.hum, 0), pointer(state.residuals, 0)
     for b in range(offset // block, -(-(offset + len(x)) // block)):
         start, stop = max(0, b * block - offset), min(len(x), (b + 1) * block - offset)
-        known = min(b, len(phases) - 1)  # the last frames may not fill a block
-        tracking.tune(clock, state.oscillators, b, phases[known] + (b - known) * speeds[known], speeds[known])
+        known = min(max(b, course.first), course.last)
+        speed = course.speeds[known]
+        tracking.tune(clock, state.oscillators, b, course.phases[known] + (b - known) * speed, speed)
         for c in range(x.shape[1]):
             channel = state.channels[c]
             oscillator.clear(hum, state.hum.shape[1])
             for k in range(len(state.harmonics)):
                 weights = get(state.gates[c, k].open) * get(state.measurements[c, k, known].amplitude)
-                oscillator.synthesise(state.oscillators[k], weights, channel.unit, hum, block)
+                oscillator.synthesise(
+                    state.oscillators[k], weights, channel.unit * state.steps[known].swell, hum, block
+                )
             channel.missing = 0
             first = pointer(hum, start + offset - b * block)
             residual.subtract(channel, x[start:stop, c], out[start:stop, c], first, unused, clock.pole, clock.flat)

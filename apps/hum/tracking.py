@@ -23,8 +23,10 @@ from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record
 
 _LEAST_HEARD = 0.6  # the share of a block's samples that must be there for it to be measured
-_WITNESSES = 0.3  # the share of the channels, and
+_WITNESSES = 0.2  # the share of the channels, and
 _LEAST_WITNESSES = 2  # their number, whose hum must change in size at once for it to be believed at once
+_SWELL_NOISE = 5.0  # variances: a smaller change in the reference is its own noise
+_MOST_SWELL = 8.0  # beyond this the reference has come loose
 
 CLOCK = record(
     part=np.int64,  # samples in a third of a block
@@ -34,6 +36,9 @@ CLOCK = record(
     filled=np.int64,  # samples of the current block so far
     blocks=np.int64,
     phase=np.float64,  # the oscillator's departure from `omega`, at the middle of the block
+    signals=np.int64,  # channels before the first reference
+    swell=np.float64,  # the size of the reference's hum, over
+    first_size=np.float64,  # its size when it was proven
     active=np.bool_,  # whether anything is being subtracted
 )
 LINES = record(subtracted=PHASOR, swell=REAL, surprised=REAL, opened=REAL)  # `opened` counts blocks
@@ -41,6 +46,7 @@ STEP = record(
     used=np.float64,  # the phase that the block's measurements are stated against
     measured=np.float64,
     variance=np.float64,
+    swell=np.float64,
     speed=np.float64,  # NaN while nothing is subtracted
 )
 
@@ -85,7 +91,7 @@ def cancel(x: Array, out: Array, state: State) -> None:
         if clock.filled == PARTS * clock.part:
             _measure(state)
             _correct_phase(state)
-            _adapt(state, _compare(state))
+            _adapt(state, _compare(state, _follow_reference(state)))
             clock.filled = 0
             clock.blocks += 1
     restore_denormals(mode)
@@ -112,7 +118,7 @@ def _predict_block(state: State) -> None:
     clock.phase, speed = phase.expected(state.tracker[0])
     tune(clock, state.oscillators, clock.blocks, clock.phase, speed)
     for c in range(len(state.channels)):
-        hum, unit = _row(state.hum, c, 0), state.channels[c].unit
+        hum, unit = _row(state.hum, c, 0), state.channels[c].unit * clock.swell
         oscillator.clear(hum, state.hum.shape[1])
         for k in range(len(state.harmonics)):
             weights = get(state.lines[c, k].subtracted)
@@ -129,7 +135,7 @@ def _measure(state: State) -> None:
         heard = 1 - channel.missing / (PARTS * clock.part)
         if channel.age == 0:
             channel.unit = _peak(left, PARTS * clock.part)
-        scale = 1 / (heard * channel.unit) if heard >= _LEAST_HEARD and channel.unit > 0 else np.nan
+        scale = 1 / (heard * channel.unit * clock.swell) if heard >= _LEAST_HEARD and channel.unit > 0 else np.nan
         channel.missing = 0
         for k in range(len(state.harmonics)):
             lines, harmonics, found = state.lines[c, k], state.harmonics[k], state.measurements[c, k, slot]
@@ -142,7 +148,7 @@ def _measure(state: State) -> None:
                 put(get(state.backgrounds[c, k].floor), found.usual)
                 continue
             put(get(lines.subtracted) + error, found.amplitude)
-            measurement.weigh(found, state.backgrounds[c, k], scatter, channel.age)
+            measurement.weigh(found, state.backgrounds[c, k], scatter, get(harmonics.testimony), channel.age)
             voters = maximum(get(state.gates[c, k].open), fundamental(harmonics)) * get(harmonics.votes)
             discriminator.vote(state.votes[k], lines.swell, found, estimate, get(state.gates[c, k].steady), voters)
 
@@ -174,8 +180,25 @@ def _correct_phase(state: State) -> None:
 
 
 @subroutine
-def _compare(state: State) -> bool:
-    """Compare the measurements, in the corrected phase, with the estimates. True if the hum itself has changed.
+def _follow_reference(state: State) -> float:
+    """Let the hum swell and fade with the reference, as in Widrow's canceller. Returns the factor of this block."""
+    clock = state.clock[0]
+    before = clock.swell
+    if clock.signals < len(state.channels) and state.gates[clock.signals, 0].open[0]:
+        found = state.measurements[clock.signals, 0, clock.blocks % state.measurements.shape[2]]
+        size = abs(found.amplitude[0])
+        clock.first_size = clock.first_size or size
+        change, noise = size - clock.first_size, state.backgrounds[clock.signals, 0].floor[0]
+        believed = change * max(0.0, 1 - _SWELL_NOISE * noise / (change * change + 1e-30))
+        if found.noise[0] < 0.5 * UNHEARD:
+            clock.swell = min(max(clock.swell * (1 + believed / clock.first_size), 1 / _MOST_SWELL), _MOST_SWELL)
+    state.steps[clock.blocks % len(state.steps)].swell = clock.swell
+    return float(clock.swell / before)
+
+
+@subroutine
+def _compare(state: State, swelling: float) -> bool:
+    """Compare the measurements, in the corrected phase and swell, with the estimates. True if the hum itself has changed.
 
     It has when many channels are surprised together, and by its size rather than its phase.
     """
@@ -184,7 +207,8 @@ def _compare(state: State) -> bool:
     for c in range(len(state.channels)):
         for k in range(len(state.harmonics)):
             found, follower = state.measurements[c, k, slot], state.followers[c, k]
-            put(get(found.amplitude) * get(state.oscillators[k].correction), found.amplitude)
+            correction = get(state.oscillators[k].correction) * (1 / swelling)
+            put(get(found.amplitude) * correction, found.amplitude)
             put(amplitude.notice(follower, found), state.lines[c, k].surprised)
         departure, is_open = get(state.followers[c, 0].departure), state.gates[c, 0].open[0]
         along = inner(departure, get(state.followers[c, 0].axis))
