@@ -39,7 +39,7 @@ class ToneCanceller(Cleaner):
         self.rate = require_number("rate", rate, MIN_RATE, MAX_RATE + 1)
         self.latency = 0
         self._search = ToneSearch(self.rate, _LOOK_SECONDS)
-        self._start(1, 0)
+        self._start(1, 0)  # so that there are findings before the first call
 
     def findings(self) -> ToneFindings:
         """The mains, and the other tones."""

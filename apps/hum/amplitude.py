@@ -23,7 +23,8 @@ _UNKNOWN = 1e20  # the variance before any measurement
 # A departure that is sudden, brief and of modest size is taken for the signal's own: see `hold_out`.
 _SURPRISE = 5.0  # power of the departure, over its usual power
 _BEYOND_DOUBT = 500.0  # power over the noise. No rhythm stands out so far, and hum that does is never steady.
-PATIENCE_BLOCKS = 14.0  # about 0.75 s
+_PATIENCE_BLOCKS = 14.0  # about 0.75 s
+_EXHAUSTED = 1.5 * _PATIENCE_BLOCKS  # so that a change is followed until it has settled
 _RECOVERY = 0.25  # patience regained in each calm block
 _HOLD = 100.0  # how many times its own power a held departure adds to the noise
 _DEPARTURE_RATE = 0.01
@@ -86,11 +87,16 @@ def hold_out(follower: Record, measurement: Record, surprised: Vector) -> Vector
     departure, trust = get(follower.departure), get(measurement.usual) / get(measurement.noise) + 1e-30
     power = inner(departure, departure)
     waited = maximum(get(follower.waited) + surprised * (trust + _RECOVERY) - _RECOVERY, 0.0)
-    put(minimum(waited, 1.5 * PATIENCE_BLOCKS), follower.waited)
+    put(minimum(waited, _EXHAUSTED), follower.waited)
     estimate = get(follower.estimate)
     modest = above(_BEYOND_DOUBT * get(measurement.noise), power + inner(estimate, estimate))
-    doubtful = modest * (1.0 - above(waited, PATIENCE_BLOCKS))
+    doubtful = modest * (1.0 - above(waited, _PATIENCE_BLOCKS))
     return surprised * doubtful * _HOLD * power / trust
+
+
+@inline
+def lose_patience(follower: Record) -> None:
+    put(_EXHAUSTED, follower.waited)
 
 
 @inline

@@ -1,11 +1,13 @@
 """Cancel the mains with no latency: pass the signal through until the hum is found, then track it."""
 
+import math
+
 import numpy as np
 
 from adaptive.kernels.arrays import Array
 
 from . import groups
-from .comb import Comb
+from .comb import Comb, compile_kernel
 from .findings import HumFindings, Logbook
 from .history import History
 from .search import Sighting, find_hum, find_mains
@@ -17,6 +19,7 @@ _WATCH_SECONDS = 10.0  # and between checks while something is
 _LONGEST_SECONDS = 8.0  # of signal in one look. Beyond this a grid's wander blurs the line.
 _MOST_FRAMES = 2**14  # in one look, unless that is less than _LOOK_SECONDS: it must fit in an audio callback
 _GLANCE_SECONDS = 1.0  # enough to see a rival that is stronger than the hum being cancelled
+_CHANNELS_PER_GLANCE = 8  # more channels are glanced at less often, which bounds the cost
 _SAME_HZ = 0.4  # a tracker that is nearer than this to a sighting is on it
 _OUTSHINE = 1.5  # how many times the evidence for the tracked mains a rival must have
 
@@ -30,10 +33,11 @@ class CausalCanceller:
         self._span = round(max(_LOOK_SECONDS * rate, min(_LONGEST_SECONDS * rate, _MOST_FRAMES)))
         self._history = History(self._span, channels + references)
         self._next_look, self._wanted = round(_FIRST_LOOK_SECONDS * rate), self._span
-        self._looks = 0
+        self._looks, self._checks_per_glance = 0, math.ceil(min(channels, 64) / _CHANNELS_PER_GLANCE)
         self._combs: list[Comb] = []
         self._mains = self._began = self._logged = 0  # of the combs: their first frame, and blocks in the logbook
         self._logbook = Logbook(channels)
+        compile_kernel()
 
     def clean(self, signal: Array, reference: Array | None) -> Array:
         """Float64 [frames, channels] in and out."""
@@ -90,9 +94,10 @@ class CausalCanceller:
         self._looks += 1
         # Short looks find new hum soon, and the longer ones at every second and fourth find weak hum.
         past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
-        sighting = find_hum(past, self._rate, self._given, self._references)
-        if sighting is not None and self._is_news(sighting, past):
-            self._lock(sighting, past)
+        if not self._is_cancelling() or self._looks % self._checks_per_glance == 0:
+            sighting = find_hum(past, self._rate, self._given, self._references)
+            if sighting is not None and self._is_news(sighting, past):
+                self._lock(sighting, past)
         if self._is_cancelling():
             wait, self._wanted = _WATCH_SECONDS, round(_GLANCE_SECONDS * self._rate)
         else:

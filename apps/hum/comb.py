@@ -1,6 +1,8 @@
 """One fundamental and its harmonics, tracked in a group of channels: the kernels' state, seen from Python."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,6 @@ _PART_HZ = 65.0  # a part is the fewest whole periods that last 1 / this: one, f
 _FLAT_SECONDS = 0.02  # hum would have moved in this time, and in
 _FLAT_SAMPLES = 8  # this many samples, however coarsely they are quantised
 _LOG_BLOCKS = 512  # the causal canceller remembers its frequency for this long: 20 s or more
-_OPEN_SHARE = 0.02  # of a stretch: a line that was proven for less than this was noise
 
 
 class Source(NamedTuple):
@@ -52,7 +53,7 @@ class Comb:
         self.block = PARTS * part
         self._state = _new_state(source, rate, channels + references, part, frames_kept // self.block)
         self._state.clock["signals"] = channels
-        self._cancel = bind(tracking.cancel, _ANY_INPUT, _ANY_OUTPUT, self._state)
+        self._cancel = compile_kernel()
 
     def cancel(self, x: Array, out: Array) -> None:
         """Clean float64 [frames, channels] into `out`, which may be `x`."""
@@ -65,10 +66,11 @@ class Comb:
     def smooth(self, x: Array, out: Array, offset: int) -> Array:
         """Clean `x`, which lay `offset` frames into what was rehearsed. Returns the hertz at each of its blocks."""
         state, blocks = self._state, self.blocks
-        state.gates["open"] = state.lines["opened"] > _OPEN_SHARE * blocks
+        state.gates["open"] = state.lines["proven"]
         first, last = offset // self.block, (offset + len(x)) // self.block
         course = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
-        smoothing.smooth_amplitudes(state, course.phases, aligned_zeros(blocks, smoothing.ESTIMATE), first, last)
+        estimates = aligned_zeros((blocks, smoothing.ABREAST), smoothing.ESTIMATE)
+        smoothing.smooth_amplitudes(state, course.phases, estimates, first, last)
         subtract = bind(smoothing.subtract_smoothed, _ANY_INPUT, _ANY_OUTPUT, offset, state, course)
         subtract(x, out, offset, state, course)
         for before, after in jumps.bracket(course):
@@ -94,7 +96,7 @@ class Comb:
     @property
     def touched(self) -> Array:
         """[channels]: which have had something subtracted."""
-        return np.asarray(self._state.lines["opened"].any(axis=(1, 2)))
+        return np.asarray(self._state.lines["proven"].any(axis=(1, 2)))
 
     @property
     def hertz(self) -> float:
@@ -123,6 +125,12 @@ def as_columns(signal: Array) -> Array:
 # Kernels compiled for these take arrays of any strides, so no caller's layout is copied or compiles anew.
 _ANY_OUTPUT = np.zeros((3, 3))[::2, ::2]
 _ANY_INPUT = as_strided(_ANY_OUTPUT, writeable=False)
+
+
+@functools.cache
+def compile_kernel() -> Callable[[Array, Array, tracking.State], None]:
+    """A stream calls this as it starts, since hum may first appear in an audio callback."""
+    return bind(tracking.cancel, _ANY_INPUT, _ANY_OUTPUT, _new_state(Source(50, 1), 1000, 1, 20, 0))
 
 
 def _new_state(source: Source, rate: float, channels: int, part: int, blocks_kept: int) -> tracking.State:

@@ -28,15 +28,15 @@ DISCRIMINATOR = record(
 
 
 @inline
-def vote(votes: Record, swell: Array, measurement: Record, estimate: Vector, steady: Vector, voters: Vector) -> None:
+def vote(votes: Record, resized: Array, measurement: Record, estimate: Vector, steady: Vector, voters: Vector) -> None:
     """Add one channel's lines. The long-run mean says where each points: a quick estimate would follow the drift.
 
     A turn leaves sizes as they were, so a line whose size has changed is hearing something else, and counts less.
     """
     amplitude, noise = get(measurement.amplitude), get(measurement.noise)
     change = root(inner(amplitude, amplitude)) - root(inner(estimate, estimate))
-    change = 0.5 * (get(swell) + change * root(get(measurement.usual) / noise))
-    put(change, swell)
+    change = 0.5 * (get(resized) + change * root(get(measurement.usual) / noise))
+    put(change, resized)
     noise = noise + _SWELL_PENALTY * maximum(change * change - _SWELL_ALLOWED * get(measurement.usual), 0.0)
     expected = steady * (maximum(inner(estimate, steady), 0.0) / (inner(steady, steady) + 1e-30))
     weight = voters / noise

@@ -51,8 +51,7 @@ class Logbook:
             self._track = np.pad(self._track[:, ::2] + self._track[:, 1::2], ((0, 0), (0, TRACK_POINTS // 2)))
             self._spacing *= 2
         points = (seconds / self._spacing).astype(int)
-        for row, values in zip(self._track, (1, seconds, hertz[known]), strict=True):
-            np.add.at(row, points, values)
+        self._track += [np.bincount(points, values, TRACK_POINTS) for values in (None, seconds, hertz[known])]
 
     def add_levels(self, columns: slice, levels: Levels, cleaned: Array) -> None:
         """For some of the channels. Any further entries belong to references, and are left out."""

@@ -19,7 +19,7 @@ _MOST_CROWDING = 1.1  # for a harmonic to have a say in the phase
 _MOST_CROWDING_FUNDAMENTAL = 1.9  # at 2 it lies on its own image, and its phase cannot be told from its size
 
 HARMONICS = record(
-    number=REAL,
+    fundamental=REAL,  # 1 or 0
     gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
     allowed=REAL,  # 1 or 0
     testimony=REAL,  # the most that it can say about a burst
@@ -54,7 +54,7 @@ def plan(fundamental: float, rate: float, most: int, part: int, pole: float, ali
 
     harmonics = aligned_zeros(len(numbers) // LANES, HARMONICS)
     for name, values in {
-        "number": numbers,
+        "fundamental": numbers == 1,
         "gain": 2 / (part * response * crowding),
         "allowed": allowed,
         "testimony": np.where(alias, _ALIAS_TESTIMONY, np.inf),

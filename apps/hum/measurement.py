@@ -37,6 +37,11 @@ BACKGROUND = record(
 
 
 @inline
+def was_heard(measurement: Record) -> bool:
+    return bool(measurement.noise[0] < 0.5 * UNHEARD)
+
+
+@inline
 def mean_and_scatter(early: Vector, middle: Vector, late: Vector) -> tuple[Vector, Vector]:
     """The mean of the parts, and its variance if their differences are white noise."""
     mean = (early + middle + late) * (1 / PARTS)

@@ -1,7 +1,7 @@
 """Measure the hum before and after: the power within about half a hertz of each harmonic."""
 
 from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Vector, inner, total
+from adaptive.kernels.simd import Vector, inner, maximum, total
 
 from .lanes import get, put
 from .records import PHASOR, Record, record
@@ -12,8 +12,11 @@ METER = record(before=PHASOR, after=PHASOR)
 
 
 @inline
-def read(meter: Record, channel: Record, measurement: Record, subtracted: Vector, counted: Vector) -> None:
-    """Add a block to the channel's sums, for the harmonics where `counted` is one."""
+def read(
+    meter: Record, channel: Record, harmonics: Record, measurement: Record, subtracted: Vector, is_open: Vector
+) -> None:
+    """Add a block to the channel's sums, for the fundamental and the harmonics that are being subtracted."""
+    counted = maximum(is_open, get(harmonics.fundamental))
     amplitude = get(measurement.amplitude)
     rate = _RATE * get(measurement.usual) / get(measurement.noise)
     before = get(meter.before) + rate * (amplitude - get(meter.before))
@@ -22,3 +25,4 @@ def read(meter: Record, channel: Record, measurement: Record, subtracted: Vector
     put(after, meter.after)
     channel.before += total(counted * inner(before, before))
     channel.after += total(counted * inner(after, after))
+    channel.metered += harmonics.fundamental[0]

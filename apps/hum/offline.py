@@ -18,7 +18,7 @@ _MARGIN_SHARE = 8  # this fraction of a stretch, at either end, is cleaned with 
 _LOOK_SECONDS = 8.0
 _SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 _SURVEY_LOOKS = 3  # spread over a stretch, and all heard before choosing between 50 and 60 Hz
-_SURVEY_SECONDS = 2.0
+_SURVEY_SECONDS = 1.0
 
 
 def stretch_frames(rate: float, channels: int) -> int:
@@ -79,7 +79,7 @@ class OfflineCanceller:
             )
             comb.rehearse(heard)
             hertz = comb.smooth(core[:, columns], out[:, columns], offset)
-            self._logbook.add_levels(columns, comb.levels(), comb.cancelling.any(axis=1))
+            self._logbook.add_levels(columns, comb.levels(), comb.touched)
             return comb.block, hertz
 
         if sighting is None:

@@ -49,18 +49,18 @@ def tune(oscillators: Array, centre: float, omega: float, part: int) -> None:
             per_span, per_part = per_span * span, per_part * period
             oscillator.start[h], oscillator.per_sample[h] = start, per_sample
             oscillator.per_span[h], oscillator.per_part[h] = per_span, per_part
-        _tabulate(oscillator)
+        _tabulate(oscillator, min(SPAN, PARTS * part))
 
 
 @inline
-def _tabulate(oscillator: Record) -> None:
+def _tabulate(oscillator: Record, count: int) -> None:
     turn = get(oscillator.per_sample)
     wave = zeros_like(turn) + 1.0
-    for n in range(SPAN):
+    for n in range(count):
         put(wave, oscillator.waves, n)
         wave = wave * turn
     for h in range(LANES):
-        for n in range(SPAN):
+        for n in range(count):
             oscillator.cosines[h, n], oscillator.sines[h, n] = oscillator.waves[n, h].real, oscillator.waves[n, h].imag
 
 

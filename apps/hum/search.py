@@ -1,5 +1,6 @@
 """Look for the mains in a few seconds of signal: a comb of lines near the multiples of 50 or 60 Hz."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,14 +12,16 @@ from adaptive.kernels.arrays import Array
 from .harmonics import distinct, folded
 
 MAINS = (50, 60)
-REACH_HZ = 1.5  # how far from its nominal frequency a grid or a generator may run
+_OFFSETS = np.linspace(-1.5, 1.5, 121)  # Hz from its nominal frequency at which a grid or a generator may run
 _LEAST_RATE = 2000.0  # faster signals are averaged down to between this and twice it
 _HARMONICS = 12  # looked at, where the rate allows
 _LOW_HARMONICS = 3  # one of these alone can prove the mains
 _NEIGHBOURHOOD_HZ = 10.0  # either side of a line: the spectrum that it must stand above
+_MOST_NEIGHBOURS = 24  # bins on either side
 _ENVELOPE_SECONDS = 0.1  # whole periods of both mains
 _ENTRY = 3.0  # the evidence that a line must have to count at all
 _PROOF = 15.0  # evidence is the negative logarithm of the chance that noise alone does as much
+_PLATEAU = 0.97  # of the best support: offsets that share bins tie, and the middle one is taken
 _CHANNELS_AT_ONCE = 32  # bounds the memory of the spectra
 
 
@@ -26,6 +29,12 @@ class Sighting(NamedTuple):
     mains: int
     hertz: float
     evidence: float
+
+
+class _Bins(NamedTuple):
+    lines: Array  # [harmonics, offsets]
+    around: Array  # [harmonics, neighbours]
+    low: int  # how many of the harmonics are low
 
 
 def find_hum(x: Array, rate: float, mains: int | None, references: int) -> Sighting | None:
@@ -45,22 +54,20 @@ def find_hum(x: Array, rate: float, mains: int | None, references: int) -> Sight
 def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | None:
     """The best supported of the candidates in [frames, channels], if any channel proves it."""
     factor = _decimation(rate)
-    seconds = len(x) / rate
-    offsets = np.linspace(-REACH_HZ, REACH_HZ, 2 * math.ceil(REACH_HZ * 8 * max(seconds, 3)) + 1)
-    support, proof = np.zeros((2, len(candidates), len(offsets)))
+    support, proof = np.zeros((2, len(candidates), len(_OFFSETS)))
     for first in range(0, x.shape[1], _CHANNELS_AT_ONCE):
         power = _spectra(_averaged(x[:, first : first + _CHANNELS_AT_ONCE], factor), rate / factor)
         for row, mains in enumerate(candidates):
-            evidence = _evidence(power, rate / factor, seconds, mains, offsets)
+            evidence = _evidence(power, _bins(mains, rate / factor, len(x) / rate, power.shape[1]))
             support[row] += evidence.sum(axis=0)
             proof[row] = np.maximum(proof[row], evidence.max(axis=0))
     support *= proof > _PROOF
     row = support.max(axis=1).argmax()
-    best = support[row].max()
+    best = float(support[row].max())
     if not best > 0:
         return None
     return Sighting(
-        candidates[row], candidates[row] + float(np.median(offsets[support[row] > 0.97 * best])), float(best)
+        candidates[row], candidates[row] + float(np.median(_OFFSETS[support[row] > _PLATEAU * best])), float(best)
     )
 
 
@@ -91,20 +98,27 @@ def _spectra(rows: Array, rate: float) -> Array:
     return np.asarray(spectra.real**2 + spectra.imag**2)
 
 
-def _evidence(power: Array, rate: float, seconds: float, mains: int, offsets: Array) -> Array:
+def _evidence(power: Array, bins: _Bins) -> Array:
     """[channels, offsets]: for a fundamental at each offset from the mains, summed over its harmonics."""
+    count = bins.around.shape[1] // 2
+    floor = np.sort(power[:, bins.around])[..., count : count + 1] / math.log(2) + 1e-30
+    # The floor is itself an estimate, worth about `count` bins, so the ratio has the tail of an F distribution.
+    evidence = np.maximum(count * np.log1p(power[:, bins.lines] / (count * floor)) - _ENTRY, 0)
+    strongest_high = evidence[:, bins.low :].max(axis=1, initial=0)
+    lone = np.maximum(strongest_high - _PROOF / 2, 0)  # any whine lies near some high harmonic
+    return np.asarray(evidence.sum(axis=1) - lone)
+
+
+@functools.lru_cache(maxsize=32)
+def _bins(mains: int, rate: float, seconds: float, length: int) -> _Bins:
+    """For spectra of this `length`, made from so many seconds."""
 
     def at(hertz: Array) -> Array:
-        return power[:, np.rint(folded(hertz, rate) * (2 * (power.shape[1] - 1) / rate)).astype(int)]
+        return np.asarray(np.rint(folded(hertz, rate) * (2 * (length - 1) / rate)), int)
 
     numbers = np.arange(1, _HARMONICS + 1)
     numbers = numbers[distinct(mains, rate, numbers) & ((numbers * mains < rate / 2) | (numbers == 1))]
-    count = min(math.ceil(_NEIGHBOURHOOD_HZ * seconds), 24)
-    around = at(numbers[:, None] * mains + np.linspace(-_NEIGHBOURHOOD_HZ, _NEIGHBOURHOOD_HZ, 2 * count + 1))
-    floor = np.sort(around)[..., count : count + 1] / math.log(2) + 1e-30
-    # The floor is itself an estimate, worth about `count` bins, so the ratio has the tail of an F distribution.
-    evidence = count * np.log1p(at(numbers[:, None] * (mains + offsets)) / (count * floor))
-    evidence = np.maximum(evidence - _ENTRY, 0)
-    high = evidence[:, numbers > _LOW_HARMONICS]
-    lone = np.maximum(high.max(axis=1, initial=0) - _PROOF / 2, 0)  # any whine lies near some high harmonic
-    return np.asarray(evidence.sum(axis=1) - lone)
+    count = min(math.ceil(_NEIGHBOURHOOD_HZ * seconds), _MOST_NEIGHBOURS)
+    around = numbers[:, None] * mains + np.linspace(-_NEIGHBOURHOOD_HZ, _NEIGHBOURHOOD_HZ, 2 * count + 1)
+    lines = numbers[:, None] * (mains + _OFFSETS)
+    return _Bins(at(lines), at(around), int(np.count_nonzero(numbers <= _LOW_HARMONICS)))

@@ -11,14 +11,15 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
-from adaptive.kernels.simd import Vector, conj, greatest, inner, maximum, pointer
+from adaptive.kernels.simd import Vector, conj, inner, maximum, pointer, total
 
 from . import amplitude, meter, oscillator, phase, residual, tracking
 from .lanes import LANES, get, join, put, split, twice
-from .measurement import UNHEARD
+from .measurement import was_heard
 from .oscillator import PARTS
 from .records import PHASOR, Record, record
 
+ABREAST = 4  # channels smoothed together, so that the core works on one while it waits for another
 _USUAL_DEPARTURE = 1.5  # its power over the noise, which chance seldom exceeds
 
 ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
@@ -72,32 +73,51 @@ def smooth_amplitudes(state: tracking.State, phases: Array, estimates: Array, fi
     for c in range(len(state.channels)):
         channel = state.channels[c]
         channel.before = channel.after = channel.metered = 0.0
+    for start in range(0, len(state.channels), ABREAST):
+        channels = start, min(start + ABREAST, len(state.channels))
         for k in range(len(state.harmonics)):
-            _smooth_octet(state, c, k, estimates, first, last)
+            if k == 0 or _any_open(state, channels, k):
+                _forwards(state, channels, k, estimates)
+                _backwards(state, channels, k, estimates, (first, last))
     restore_denormals(mode)
 
 
 @inline
-def _smooth_octet(state: tracking.State, c: int, k: int, estimates: Array, first: int, last: int) -> None:
-    follower, harmonics, channel = state.followers[c, k], state.harmonics[k], state.channels[c]
-    is_open = get(state.gates[c, k].open)
-    if k > 0 and greatest(is_open) == 0:
-        return
-    amplitude.restart(follower)
+def _any_open(state: tracking.State, channels: tuple[int, int], k: int) -> bool:
+    lines = 0.0
+    for c in range(*channels):
+        lines += total(get(state.gates[c, k].open))
+    return lines > 0
+
+
+@inline
+def _forwards(state: tracking.State, channels: tuple[int, int], k: int, estimates: Array) -> None:
+    for c in range(*channels):
+        amplitude.restart(state.followers[c, k])
     for b in range(len(estimates)):
-        doubt = _follow(follower, harmonics, state.measurements[c, k, b])
-        put(get(follower.estimate), estimates[b].amplitude)
-        put(get(follower.variance) + doubt, estimates[b].variance)
-    amplitude.restart(follower)
+        for c in range(*channels):
+            follower, earlier = state.followers[c, k], estimates[b, c % ABREAST]
+            doubt = _follow(follower, state.harmonics[k], state.measurements[c, k, b])
+            put(get(follower.estimate), earlier.amplitude)
+            put(get(follower.variance) + doubt, earlier.variance)
+
+
+@inline
+def _backwards(
+    state: tracking.State, channels: tuple[int, int], k: int, estimates: Array, metered: tuple[int, int]
+) -> None:
+    harmonics = state.harmonics[k]
+    for c in range(*channels):
+        amplitude.restart(state.followers[c, k])
     for b in range(len(estimates) - 1, -1, -1):
-        found = state.measurements[c, k, b]
-        later, variance = get(follower.estimate), get(follower.variance)
-        doubt = _follow(follower, harmonics, found)
-        smoothed = is_open * _combine(estimates[b], later, variance + doubt)
-        if first <= b < last and found.noise[0] < 0.5 * UNHEARD:
-            meter.read(state.meters[c, k], channel, found, smoothed, maximum(is_open, tracking.fundamental(harmonics)))
-            channel.metered += k == 0
-        put(smoothed, found.amplitude)
+        for c in range(*channels):
+            follower, found, is_open = state.followers[c, k], state.measurements[c, k, b], get(state.gates[c, k].open)
+            later, variance = get(follower.estimate), get(follower.variance)
+            doubt = _follow(follower, harmonics, found)
+            smoothed = is_open * _combine(estimates[b, c % ABREAST], later, variance + doubt)
+            if metered[0] <= b < metered[1] and was_heard(found):
+                meter.read(state.meters[c, k], state.channels[c], harmonics, found, smoothed, is_open)
+            put(smoothed, found.amplitude)
 
 
 @subroutine

@@ -14,11 +14,11 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
-from adaptive.kernels.simd import Pointer, Vector, greatest, inner, lane, maximum, pointer, total
+from adaptive.kernels.simd import Pointer, greatest, inner, lane, maximum, pointer, total
 
 from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual
 from .lanes import above, get, put
-from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD
+from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD, was_heard
 from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record
 
@@ -41,7 +41,12 @@ CLOCK = record(
     first_size=np.float64,  # its size when it was proven
     active=np.bool_,  # whether anything is being subtracted
 )
-LINES = record(subtracted=PHASOR, swell=REAL, surprised=REAL, opened=REAL)  # `opened` counts blocks
+LINES = record(
+    subtracted=PHASOR,  # the weights of the current block
+    resized=REAL,  # the recent change in size, for the discriminator
+    surprised=REAL,  # 1 or 0, in the last block
+    proven=REAL,  # 1 if its gate has ever been open
+)
 STEP = record(
     used=np.float64,  # the phase that the block's measurements are stated against
     measured=np.float64,
@@ -149,8 +154,8 @@ def _measure(state: State) -> None:
                 continue
             put(get(lines.subtracted) + error, found.amplitude)
             measurement.weigh(found, state.backgrounds[c, k], scatter, get(harmonics.testimony), channel.age)
-            voters = maximum(get(state.gates[c, k].open), fundamental(harmonics)) * get(harmonics.votes)
-            discriminator.vote(state.votes[k], lines.swell, found, estimate, get(state.gates[c, k].steady), voters)
+            voters = maximum(get(state.gates[c, k].open), get(harmonics.fundamental)) * get(harmonics.votes)
+            discriminator.vote(state.votes[k], lines.resized, found, estimate, get(state.gates[c, k].steady), voters)
 
 
 @inline
@@ -159,11 +164,6 @@ def _peak(samples: Pointer, count: int) -> float:
     for n in range(count):
         peak = max(peak, abs(samples[n]))
     return peak
-
-
-@inline
-def fundamental(harmonics: Record) -> Vector:
-    return 1.0 - above(get(harmonics.number), 1.0)
 
 
 @subroutine
@@ -190,7 +190,7 @@ def _follow_reference(state: State) -> float:
         clock.first_size = clock.first_size or size
         change, noise = size - clock.first_size, state.backgrounds[clock.signals, 0].floor[0]
         believed = change * max(0.0, 1 - _SWELL_NOISE * noise / (change * change + 1e-30))
-        if found.noise[0] < 0.5 * UNHEARD:
+        if was_heard(found):
             clock.swell = min(max(clock.swell * (1 + believed / clock.first_size), 1 / _MOST_SWELL), _MOST_SWELL)
     state.steps[clock.blocks % len(state.steps)].swell = clock.swell
     return float(clock.swell / before)
@@ -198,7 +198,7 @@ def _follow_reference(state: State) -> float:
 
 @subroutine
 def _compare(state: State, swelling: float) -> bool:
-    """Compare the measurements, in the corrected phase and swell, with the estimates. True if the hum itself has changed.
+    """Correct the measurements and compare them with the estimates. True if the hum itself has changed.
 
     It has when many channels are surprised together, and by its size rather than its phase.
     """
@@ -226,17 +226,16 @@ def _adapt(state: State, hum_changed: bool) -> None:
     clock.active = False
     for c in range(len(state.channels)):
         channel = state.channels[c]
-        heard = state.measurements[c, 0, slot].noise[0] < 0.5 * UNHEARD
+        heard = was_heard(state.measurements[c, 0, slot])
         for k in range(len(state.harmonics)):
             lines, harmonics, found = state.lines[c, k], state.harmonics[k], state.measurements[c, k, slot]
             follower, line_gate = state.followers[c, k], state.gates[c, k]
             if hum_changed:
-                put(1.5 * amplitude.PATIENCE_BLOCKS, follower.waited)
+                amplitude.lose_patience(follower)
             noise = get(found.noise) + amplitude.hold_out(follower, found, get(lines.surprised))
             if heard:
-                counted = maximum(get(line_gate.open), fundamental(harmonics))
                 subtracted = get(lines.subtracted) * get(state.oscillators[k].correction)
-                meter.read(state.meters[c, k], channel, found, subtracted, counted)
+                meter.read(state.meters[c, k], channel, harmonics, found, subtracted, get(line_gate.open))
                 measurement.learn_colour(found, state.backgrounds[c, k], channel.age)
                 # The phase was corrected towards this very block, for which the prediction deserves no credit.
                 predicted = get(follower.estimate) * get(state.oscillators[k].correction)
@@ -244,9 +243,8 @@ def _adapt(state: State, hum_changed: bool) -> None:
             amplitude.follow(follower, get(found.amplitude), noise, get(found.usual) * get(harmonics.agility))
             is_open = get(line_gate.open)
             clock.active |= greatest(is_open) > 0
-            put(get(lines.opened) + is_open, lines.opened)
+            put(maximum(get(lines.proven), is_open), lines.proven)
             if clock.blocks < PRIMING_BLOCKS:  # these blocks are a rehearsal: see `Comb`
-                is_open = maximum(is_open, fundamental(harmonics))
+                is_open = maximum(is_open, get(harmonics.fundamental))
             put(is_open * get(follower.estimate), lines.subtracted)
         channel.age += heard
-        channel.metered += heard
