@@ -23,13 +23,13 @@ def as_samples(name: str, values: ArrayLike) -> Array:
     return array.astype(np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False)
 
 
-def require_usable(name: str, signal: Array) -> None:
+def require_usable(name: str, signal: Array, limit: float = MAX_MAGNITUDE) -> None:
     """Raise, saying where, if a sample is NaN, infinite or absurdly large."""
-    usable = np.abs(signal) < MAX_MAGNITUDE
-    if not usable.all():
-        place = np.unravel_index(np.argmin(usable), signal.shape)
+    sizes = np.abs(signal) if signal.dtype.kind == "c" else signal
+    if signal.size and not -limit < sizes.min() <= sizes.max() < limit:
+        place = np.unravel_index(np.argmin(np.abs(signal) < limit), signal.shape)
         value = signal[place]
-        what = "NaN" if np.isnan(value) else "infinite" if np.isinf(value) else f"{value:g}, beyond {MAX_MAGNITUDE:g}"
+        what = "NaN" if np.isnan(value) else "infinite" if np.isinf(value) else f"{value:g}, beyond {limit:g}"
         raise AdaptiveError(f"{name}[{', '.join(map(str, place))}] is {what}: remove or replace that sample.")
 
 

@@ -25,7 +25,7 @@ def drive(rule: int, scales: Any, e: complex, d: complex) -> complex:
         return e * power_of(e)
     size = magnitude(e)
     scales.error = scales.error or size
-    limit = _OUTLIER * scales.error
+    limit: float = _OUTLIER * scales.error
     scales.error += _AVERAGING * (min(size, limit) - scales.error)
     if size == 0:
         return e

@@ -160,6 +160,19 @@ def parts(memory: Any) -> Any:
 
 
 @_operation
+def prefetch(memory: Any, offset: Any) -> Any:
+    """Ask for a sample's cache line, which will be read soon. Any offset is safe."""
+
+    def build(emit: _Emitter, start: Any, index: Any) -> None:
+        address = emit.builder.bitcast(emit.address(memory, start, index), cgutils.voidptr_t)
+        signature = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(emit.builder.module, signature, "llvm.prefetch.p0")
+        emit.builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, to keep, as data
+
+    return types.void, build
+
+
+@_operation
 def move(target: Any, source: Any, count: Any) -> Any:
     """Copy `count` samples between pointers, which may overlap."""
     if target.dtype != source.dtype:

@@ -145,6 +145,6 @@ class Study:
             warnings.append("The output does not depend on the input, so the response is zero.")
         if band < _ENOUGH_BAND:
             warnings.append(
-                f"The input excites only {band:.0%} of the band, and the response is unknown elsewhere: use noise or a sweep."
+                f"The input excites only {band:.0%} of the band, and the rest is unknown: use noise or a sweep."
             )
         return tuple(warnings)

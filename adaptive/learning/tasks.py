@@ -1,0 +1,88 @@
+"""Regression and classification: what the output units are taught, and what is made of them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import AdaptiveError
+from ..kernels.arrays import Array
+from ..samples import real_columns
+from .trainer import Trainer
+
+
+@dataclass(eq=False, kw_only=True)
+class Regressor(Trainer):
+    """Targets are y[samples] or y[samples, outputs]."""
+
+    def _encode(self, y: ArrayLike, *, first: bool) -> Array:
+        columns = real_columns("y", y).astype(np.float64)
+        if first:
+            self._flat, self._target_standards = np.ndim(y) < 2, self._standards(columns)
+        centre, spread = self._target_standards
+        if columns.shape[1] != len(centre):
+            raise AdaptiveError(f"y has {columns.shape[1]} outputs, and this model learned {len(centre)}.")
+        targets: Array = (columns - centre) / spread
+        return targets
+
+    def _decode(self, outputs: Array) -> Array:
+        centre, spread = self._target_standards
+        values: Array = outputs * spread + centre
+        return values[:, 0] if self._flat else values
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """R^2, averaged over the outputs."""
+        truth = real_columns("y", y)
+        error, variance = np.mean((truth - real_columns("y", self.predict(X))) ** 2, axis=0), truth.var(axis=0)
+        return float(np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags("regressor", TargetTags(required=True, multi_output=True), regressor_tags=RegressorTags())
+
+
+@dataclass(eq=False, kw_only=True)
+class Classifier(Trainer):
+    """Labels are y[samples]. Two classes share one unit, taught -1 and 1; more have a unit each."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self._announced = y
+        return super().fit(X, y)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Make one pass over these rows. If the first call lacks some classes, name them all in `classes`."""
+        self._announced = y if classes is None else classes
+        return super().partial_fit(X, y)
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """The output units: [samples] for two classes, else [samples, classes]."""
+        outputs = self._outputs(X)
+        return outputs[:, 0] if len(self.classes_) == 2 else outputs
+
+    def _encode(self, y: ArrayLike, *, first: bool) -> Array:
+        labels = np.asarray(y)
+        if labels.ndim != 1 or (labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels))):
+            raise AdaptiveError("y must be one class label for each sample: for measured values, use a regressor.")
+        classes = np.unique(np.asarray(self._announced)) if first else self.classes_
+        del self._announced
+        if len(classes) < 2 or not np.isin(labels, classes).all():
+            raise AdaptiveError("y must hold two or more classes, all known from the first call or its `classes`.")
+        self.classes_: Array = classes
+        return np.where(labels[:, None] == classes[len(classes) == 2 :], 1.0, -1.0)
+
+    def _decode(self, outputs: Array) -> Array:
+        labels: Array = self.classes_[
+            (outputs[:, 0] >= 0).astype(int) if outputs.shape[1] == 1 else outputs.argmax(axis=1)
+        ]
+        return labels
+
+    def score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """The share of samples that are classified correctly."""
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
