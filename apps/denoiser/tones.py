@@ -12,7 +12,8 @@ from adaptive.errors import require_number
 from adaptive.kernels.arrays import Array
 
 from ..hum.causal import CausalCanceller
-from ..hum.comb import Comb, Source, as_columns
+from ..hum.comb import Comb, as_columns
+from ..hum.harmonics import Source
 from ..hum.history import History
 from ..stream import Cleaner
 from .tone_search import ToneSearch

@@ -17,12 +17,13 @@ from .records import PHASOR, REAL, Record, record
 _CHANGES = (0.0, 3e-4, 1e-2, 0.3, 30.0)
 _MODELS = len(_CHANGES)
 _SWITCH = 1e-4  # the chance per block that the hum changes its ways
+_SLOW = 1
+_STEP = 0.25  # the variance of a step in size, over the power of the line
 _HEADING_RATE = 0.01  # per block
 _UNKNOWN = 1e20  # the variance before any measurement
 
 # A departure that is sudden, brief and of modest size is taken for the signal's own: see `hold_out`.
 _SURPRISE = 5.0  # power of the departure, over its usual power
-_BEYOND_DOUBT = 500.0  # power over the noise. No rhythm stands out so far, and hum that does is never steady.
 _PATIENCE_BLOCKS = 14.0  # about 0.75 s
 _EXHAUSTED = 1.5 * _PATIENCE_BLOCKS  # so that a change is followed until it has settled
 _RECOVERY = 0.25  # patience regained in each calm block
@@ -61,7 +62,7 @@ def restart(follower: Record) -> None:
 
 @inline
 def notice(follower: Record, measurement: Record) -> Vector:
-    """Update the departure. One in the lanes where it is a surprise."""
+    """Update the departure. Returns how surprising it is: above one, it is more than chance."""
     noise = get(measurement.noise)
     trust = get(measurement.usual) / noise
     miss = get(measurement.amplitude) - get(follower.estimate)
@@ -75,21 +76,22 @@ def notice(follower: Record, measurement: Record) -> Vector:
         ),
         follower.restlessness,
     )
-    return above(power, _SURPRISE * restlessness)
+    return power / (_SURPRISE * restlessness)
 
 
 @inline
-def hold_out(follower: Record, measurement: Record, surprised: Vector) -> Vector:
+def hold_out(follower: Record, measurement: Record, surprise: Vector, beyond_doubt: float) -> Vector:
     """The variance to add to a measurement, so that a burst at the hum's own frequency passes unlearned.
 
     Only time tells a burst from a change in the hum: one that outlasts the patience is followed after all.
+    So is any where the power over the noise is `beyond_doubt`: no rhythm stands out so far, and such hum is restless.
     """
     departure, trust = get(follower.departure), get(measurement.usual) / get(measurement.noise) + 1e-30
-    power = inner(departure, departure)
+    power, surprised = inner(departure, departure), above(surprise, 1.0)
     waited = maximum(get(follower.waited) + surprised * (trust + _RECOVERY) - _RECOVERY, 0.0)
     put(minimum(waited, _EXHAUSTED), follower.waited)
     estimate = get(follower.estimate)
-    modest = above(_BEYOND_DOUBT * get(measurement.noise), power + inner(estimate, estimate))
+    modest = above(beyond_doubt * get(measurement.noise), power + inner(estimate, estimate))
     doubtful = modest * (1.0 - above(waited, _PATIENCE_BLOCKS))
     return surprised * doubtful * _HOLD * power / trust
 
@@ -97,6 +99,16 @@ def hold_out(follower: Record, measurement: Record, surprised: Vector) -> Vector
 @inline
 def lose_patience(follower: Record) -> None:
     put(_EXHAUSTED, follower.waited)
+
+
+@subroutine
+def expect_step(follower: Record) -> None:
+    """Other lines have just changed in size. Give half the weight to a slow model that has forgotten this one's."""
+    estimate = get(follower.estimate)
+    along = split((_STEP * inner(estimate, estimate)) * (zeros_like(estimate) + 1.0))
+    for k in range(_MODELS):
+        put(0.5 * get(follower.weights, k) + 0.5 * (k == _SLOW), follower.weights, k)
+    put(get(follower.variances, _SLOW) + along, follower.variances, _SLOW)
 
 
 @inline

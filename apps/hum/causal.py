@@ -122,8 +122,9 @@ class CausalCanceller:
         self._combs = []
         for columns in self._columns:
             heard = groups.with_reference(past[:, columns], reference)
-            comb = Comb(groups.mains_source(sighting.hertz), self._rate, columns.stop - columns.start, self._references)
+            comb = Comb(sighting.source, self._rate, columns.stop - columns.start, self._references)
             comb.rehearse(heard)
+            comb.clear_totals()
             self._combs.append(comb)
         self._mains, self._began = sighting.mains, self._history.position - len(past)
         self._logged = self._combs[0].blocks

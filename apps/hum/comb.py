@@ -11,10 +11,11 @@ from numpy.lib.stride_tricks import as_strided
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.jit import bind
 
-from . import harmonics, jumps, phase, smoothing, tracking
+from . import harmonics, jumps, phase, rival, smoothing, tracking
 from .amplitude import FOLLOWER
 from .discriminator import DISCRIMINATOR, VOTES
 from .gate import GATE
+from .harmonics import Source
 from .measurement import BACKGROUND, MEASUREMENT
 from .meter import METER
 from .oscillator import OSCILLATOR, PARTS, SPAN
@@ -24,15 +25,7 @@ _PART_HZ = 65.0  # a part is the fewest whole periods that last 1 / this: one, f
 _FLAT_SECONDS = 0.02  # hum would have moved in this time, and in
 _FLAT_SAMPLES = 8  # this many samples, however coarsely they are quantised
 _LOG_BLOCKS = 512  # the causal canceller remembers its frequency for this long: 20 s or more
-
-
-class Source(NamedTuple):
-    """What to cancel."""
-
-    hertz: float
-    harmonics: int  # at most
-    aliases: bool = True  # whether harmonics above half the rate may have folded down
-    restlessness: float = 1.0  # how many times further than the mains it wanders
+_OPEN_SHARE = 0.02  # of a stretch: a line whose gate was open for less was noise
 
 
 class Levels(NamedTuple):
@@ -63,12 +56,19 @@ class Comb:
         """Learn from frames whose output is not wanted."""
         self.cancel(x, as_strided(np.empty(1), x.shape, (0, 0)))
 
+    def clear_totals(self) -> None:
+        """Let `touched` and `levels` count from now on."""
+        self._state.lines["opened"] = 0
+        self._state.channels[["before", "after", "metered"]] = 0
+
     def smooth(self, x: Array, out: Array, offset: int) -> Array:
         """Clean `x`, which lay `offset` frames into what was rehearsed. Returns the hertz at each of its blocks."""
         state, blocks = self._state, self.blocks
-        state.gates["open"] = state.lines["proven"]
+        state.gates["open"] = state.lines["opened"] > _OPEN_SHARE * blocks
+        state.lines["opened"] *= state.gates["open"]
         first, last = offset // self.block, (offset + len(x)) // self.block
         course = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
+        state.steps["stepped"][:blocks] = jumps.lasting_steps(state.steps[:blocks], state.measurements[:, 0, :blocks])
         estimates = aligned_zeros((blocks, smoothing.ABREAST), smoothing.ESTIMATE)
         smoothing.smooth_amplitudes(state, course.phases, estimates, first, last)
         subtract = bind(smoothing.subtract_smoothed, _ANY_INPUT, _ANY_OUTPUT, offset, state, course)
@@ -96,7 +96,7 @@ class Comb:
     @property
     def touched(self) -> Array:
         """[channels]: which have had something subtracted."""
-        return np.asarray(self._state.lines["proven"].any(axis=(1, 2)))
+        return np.asarray(self._state.lines["opened"].any(axis=(1, 2)))
 
     @property
     def hertz(self) -> float:
@@ -136,10 +136,16 @@ def compile_kernel() -> Callable[[Array, Array, tracking.State], None]:
 def _new_state(source: Source, rate: float, channels: int, part: int, blocks_kept: int) -> tracking.State:
     omega = 2 * math.pi * source.hertz / rate
     pole = math.exp(-2 * omega)  # the high-pass has its corner an octave above the fundamental
-    plan = harmonics.plan(source.hertz, rate, source.harmonics, part, pole, source.aliases)
+    notch = rival.new_notch(
+        source.rival, rate, harmonics.folded(source.hertz * harmonics.numbers_for(source, rate), rate)
+    )
+    plan = harmonics.plan(
+        source, rate, part, lambda delay: (1 - delay) / (1 - pole * delay) * rival.response(notch, delay)
+    )
     lines, samples = (channels, len(plan)), (channels, round_up(PARTS * part, SPAN))
     state = tracking.State(
         clock=np.zeros(1, tracking.CLOCK),
+        notch=notch,
         tracker=phase.new_tracker(source.restlessness, 0.0, 0.0),
         belief=np.zeros(1, phase.BELIEF),
         discriminator=np.ones(1, DISCRIMINATOR),

@@ -9,18 +9,11 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.parallel import in_parallel
 
-from .comb import Source
-
 Outcome = TypeVar("Outcome")
 
 # This many channels already measure the shared phase far better than any one of them needs it.
 _LEAST_CHANNELS = 32
 _WORK_PER_SAMPLE = 200  # as multiply-adds
-_MOST_HARMONICS = 80  # 4 kHz and more: the buzz of a dimmer or a rectifier
-
-
-def mains_source(hertz: float) -> Source:
-    return Source(hertz, _MOST_HARMONICS)
 
 
 def split(channels: int) -> list[slice]:

@@ -1,5 +1,8 @@
 """Which harmonics of a fundamental are cancelled at a sample rate, and how warily."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
@@ -29,6 +32,16 @@ HARMONICS = record(
 )
 
 
+class Source(NamedTuple):
+    """What to cancel."""
+
+    hertz: float
+    harmonics: int  # at most
+    aliases: bool = True  # whether harmonics above half the rate may have folded down
+    restlessness: float = 1.0  # how many times further than the mains it wanders
+    rival: float | None = None  # the frequency of a strong line that is not to be cancelled
+
+
 def folded(hertz: Array, rate: float) -> Array:
     """Where frequencies appear after sampling."""
     return np.asarray(np.abs((hertz + rate / 2) % rate - rate / 2))
@@ -41,15 +54,21 @@ def distinct(fundamental: float, rate: float, numbers: Array) -> Array:
     return np.asarray(~hidden & ((numbers * fundamental < rate / 2) | (numbers <= MOST_ALIASED)))
 
 
-def plan(fundamental: float, rate: float, most: int, part: int, pole: float, aliases: bool) -> Array:
-    """Records for up to `most` harmonics, as measured through the high-pass (1 - 1/z) / (1 - pole/z)."""
-    numbers = np.arange(1, 1 + round_up(int(np.clip(rate / 2 // fundamental, 1, most)), LANES))
+def numbers_for(source: Source, rate: float) -> Array:
+    """1, 2, ... in whole octets: those below half the rate, and aliases to fill the first."""
+    return np.arange(1, 1 + round_up(int(np.clip(rate / 2 // source.hertz, 1, source.harmonics)), LANES))
+
+
+def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array]) -> Array:
+    """A record for each octet. `path` is the response, at values of 1/z, of the filters before the measurement."""
+    fundamental, numbers = source.hertz, numbers_for(source, rate)
     hertz = numbers * fundamental
-    allowed = distinct(fundamental, rate, numbers) & (numbers <= most) & (aliases | (hertz < rate / 2))
+    allowed = (
+        distinct(fundamental, rate, numbers) & (numbers <= source.harmonics) & (source.aliases | (hertz < rate / 2))
+    )
     alias = (hertz > rate / 2) & (numbers > 1)
     among_rhythms = alias & (folded(hertz, rate) < _RHYTHMS_HZ)
-    delay = np.exp(-2j * np.pi * hertz / rate)
-    response = np.where(allowed, (1 - delay) / (1 - pole * delay), 1)
+    response = np.where(allowed, path(np.exp(-2j * np.pi * hertz / rate)), 1)
     crowding = _crowding(hertz / rate, allowed, PARTS * part)
 
     harmonics = aligned_zeros(len(numbers) // LANES, HARMONICS)

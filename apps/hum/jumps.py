@@ -1,4 +1,4 @@
-"""Place a jump of the hum's phase, such as lost samples leave, at the very sample where it happens."""
+"""Sudden changes of the hum, seen with hindsight: which of them last, and at which sample its phase jumps."""
 
 import numpy as np
 
@@ -8,6 +8,23 @@ from .smoothing import Course
 
 _LEAST_JUMP = 0.08  # radians: one lost sample of 50 Hz at 4 kHz
 _BLUR_BLOCKS = 3  # how far the smoother may spread one jump
+_NEAR_BLOCKS = 6  # averaged on either side of a step
+_LASTING_BLOCKS = 24  # over a second: a burst has ended by then
+
+
+def lasting_steps(steps: Array, fundamentals: Array) -> Array:
+    """Where the causal canceller saw a step, and the new sizes were still there later. Any other was a burst."""
+    lasting: Array = steps["stepped"].copy()
+
+    def sizes(start: int) -> Array:
+        start = int(np.clip(start, 0, len(steps) - _NEAR_BLOCKS))
+        return np.asarray(np.abs(fundamentals["amplitude"][:, start : start + _NEAR_BLOCKS, 0]).mean(axis=1))
+
+    for block in np.flatnonzero(lasting):
+        before, after = sizes(block - _LASTING_BLOCKS), sizes(block + _LASTING_BLOCKS)
+        change = np.linalg.norm(sizes(block) - sizes(block - _NEAR_BLOCKS - _BLUR_BLOCKS))
+        lasting[block] = np.linalg.norm(after - before) > 0.6 * change
+    return lasting
 
 
 def bracket(course: Course) -> list[tuple[int, int]]:

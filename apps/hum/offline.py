@@ -71,7 +71,7 @@ class OfflineCanceller:
             columns = self._columns[group]
             heard = groups.with_reference(signal[:, columns], reference)
             comb = Comb(
-                groups.mains_source(sighting.hertz),
+                sighting.source,
                 self._rate,
                 columns.stop - columns.start,
                 self._references,

@@ -13,6 +13,7 @@ CHANNEL = record(
     sample=np.float64,  # the last one in
     error=np.float64,  # and out
     filtered=np.float64,  # and through the high-pass
+    notch=(np.float64, 2),  # the state of the notch against a rival
     repeats=np.int64,  # how long the input has stood still
     missing=np.int64,  # samples of this block that were NaN or flat
     age=np.int64,  # blocks measured

@@ -9,15 +9,19 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 
-from .harmonics import distinct, folded
+from .harmonics import MOST_ALIASED, Source, distinct, folded
+from .rival import find_rival
 
 MAINS = (50, 60)
 _OFFSETS = np.linspace(-1.5, 1.5, 121)  # Hz from its nominal frequency at which a grid or a generator may run
+_GRID_REACH_HZ = 0.5  # a grid stays within this; only a generator strays further
 _LEAST_RATE = 2000.0  # faster signals are averaged down to between this and twice it
 _HARMONICS = 12  # looked at, where the rate allows
+_CANCELLED_HARMONICS = 80  # 4 kHz and more: the buzz of a dimmer or a rectifier
 _LOW_HARMONICS = 3  # one of these alone can prove the mains
 _NEIGHBOURHOOD_HZ = 10.0  # either side of a line: the spectrum that it must stand above
-_MOST_NEIGHBOURS = 24  # bins on either side
+_OUTER_SHARE = 0.6  # of the neighbourhood, which the line itself does not reach
+_FLANK_SHARE = 0.3  # the greatest bin of noise there is about 1 / this times its mean
 _ENVELOPE_SECONDS = 0.1  # whole periods of both mains
 _ENTRY = 3.0  # the evidence that a line must have to count at all
 _PROOF = 15.0  # evidence is the negative logarithm of the chance that noise alone does as much
@@ -29,6 +33,11 @@ class Sighting(NamedTuple):
     mains: int
     hertz: float
     evidence: float
+    rival: float | None
+
+    @property
+    def source(self) -> Source:
+        return Source(self.hertz, _CANCELLED_HARMONICS, rival=self.rival)
 
 
 class _Bins(NamedTuple):
@@ -55,20 +64,26 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
     """The best supported of the candidates in [frames, channels], if any channel proves it."""
     factor = _decimation(rate)
     support, proof = np.zeros((2, len(candidates), len(_OFFSETS)))
+    shares = np.zeros(1)  # the mean spectrum, with every channel alike in power
     for first in range(0, x.shape[1], _CHANNELS_AT_ONCE):
         power = _spectra(_averaged(x[:, first : first + _CHANNELS_AT_ONCE], factor), rate / factor)
+        shares = shares + (power / (power.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
         for row, mains in enumerate(candidates):
             evidence = _evidence(power, _bins(mains, rate / factor, len(x) / rate, power.shape[1]))
             support[row] += evidence.sum(axis=0)
             proof[row] = np.maximum(proof[row], evidence.max(axis=0))
-    support *= proof > _PROOF
-    row = support.max(axis=1).argmax()
-    best = float(support[row].max())
-    if not best > 0:
-        return None
-    return Sighting(
-        candidates[row], candidates[row] + float(np.median(_OFFSETS[support[row] > _PLATEAU * best])), float(best)
-    )
+    # A stronger line just out of reach peaks at the edge, or within a side lobe of it.
+    reach = max(_GRID_REACH_HZ, _OFFSETS[-1] - rate / len(x))
+    sightings = []
+    for mains, total, best in zip(candidates, support, proof, strict=True):
+        offset = float(np.median(_OFFSETS[total >= _PLATEAU * total.max()]))
+        if abs(offset) <= reach and best[total.argmax()] > _PROOF:
+            harmonics = folded(
+                (mains + offset) * np.arange(1, 1 + max(MOST_ALIASED, rate / factor // mains)), rate / factor
+            )
+            rival = find_rival(shares, rate / factor, harmonics)
+            sightings.append(Sighting(mains, mains + offset, float(total.max()), rival))
+    return max(sightings, key=lambda sighting: sighting.evidence, default=None)
 
 
 def _decimation(rate: float) -> int:
@@ -101,12 +116,17 @@ def _spectra(rows: Array, rate: float) -> Array:
 def _evidence(power: Array, bins: _Bins) -> Array:
     """[channels, offsets]: for a fundamental at each offset from the mains, summed over its harmonics."""
     count = bins.around.shape[1] // 2
-    floor = np.sort(power[:, bins.around])[..., count : count + 1] / math.log(2) + 1e-30
+    around, outer = power[:, bins.around], math.ceil(_OUTER_SHARE * count)
+    noise = np.sort(around)[..., count] / math.log(2)
+    # Lines on both sides are the harmonics of something else, such as a test signal or a paced heart.
+    flanks = np.minimum(around[..., :outer].max(axis=-1), around[..., -outer:].max(axis=-1))
+    floor = np.maximum(noise, _FLANK_SHARE * flanks)[..., None] + 1e-30
     # The floor is itself an estimate, worth about `count` bins, so the ratio has the tail of an F distribution.
     evidence = np.maximum(count * np.log1p(power[:, bins.lines] / (count * floor)) - _ENTRY, 0)
-    strongest_high = evidence[:, bins.low :].max(axis=1, initial=0)
-    lone = np.maximum(strongest_high - _PROOF / 2, 0)  # any whine lies near some high harmonic
-    return np.asarray(evidence.sum(axis=1) - lone)
+    # Any foreign line lies near some high harmonic, so it takes several of those to prove the mains.
+    total = evidence[:, : bins.low].sum(axis=1) + np.minimum(evidence[:, bins.low :], _PROOF / 3).sum(axis=1)
+    # Among many foreign lines, some far-off fundamental always fits a few. So there it must show itself.
+    return np.where(np.abs(_OFFSETS) > _GRID_REACH_HZ, np.minimum(total, _HARMONICS * evidence[:, 0]), total)
 
 
 @functools.lru_cache(maxsize=32)
@@ -118,7 +138,7 @@ def _bins(mains: int, rate: float, seconds: float, length: int) -> _Bins:
 
     numbers = np.arange(1, _HARMONICS + 1)
     numbers = numbers[distinct(mains, rate, numbers) & ((numbers * mains < rate / 2) | (numbers == 1))]
-    count = min(math.ceil(_NEIGHBOURHOOD_HZ * seconds), _MOST_NEIGHBOURS)
+    count = math.ceil(_NEIGHBOURHOOD_HZ * seconds)
     around = numbers[:, None] * mains + np.linspace(-_NEIGHBOURHOOD_HZ, _NEIGHBOURHOOD_HZ, 2 * count + 1)
     lines = numbers[:, None] * (mains + _OFFSETS)
     return _Bins(at(lines), at(around), int(np.count_nonzero(numbers <= _LOW_HARMONICS)))

@@ -20,6 +20,7 @@ from .oscillator import PARTS
 from .records import PHASOR, Record, record
 
 ABREAST = 4  # channels smoothed together, so that the core works on one while it waits for another
+_BEYOND_DOUBT = 5000.0  # see `hold_out`. Patience costs less here, as the other direction covers for it.
 _USUAL_DEPARTURE = 1.5  # its power over the noise, which chance seldom exceeds
 
 ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
@@ -97,6 +98,8 @@ def _forwards(state: tracking.State, channels: tuple[int, int], k: int, estimate
     for b in range(len(estimates)):
         for c in range(*channels):
             follower, earlier = state.followers[c, k], estimates[b, c % ABREAST]
+            if state.steps[b].stepped:
+                amplitude.expect_step(follower)
             doubt = _follow(follower, state.harmonics[k], state.measurements[c, k, b])
             put(get(follower.estimate), earlier.amplitude)
             put(get(follower.variance) + doubt, earlier.variance)
@@ -118,6 +121,8 @@ def _backwards(
             if metered[0] <= b < metered[1] and was_heard(found):
                 meter.read(state.meters[c, k], state.channels[c], harmonics, found, smoothed, is_open)
             put(smoothed, found.amplitude)
+            if state.steps[b].stepped:
+                amplitude.expect_step(follower)
 
 
 @subroutine
@@ -126,7 +131,7 @@ def _follow(follower: Record, harmonics: Record, found: Record) -> Vector:
 
     Through a burst they leave both directions. Beside a step they leave only one, and the other prevails.
     """
-    held = amplitude.hold_out(follower, found, amplitude.notice(follower, found))
+    held = amplitude.hold_out(follower, found, amplitude.notice(follower, found), _BEYOND_DOUBT)
     amplitude.follow(follower, get(found.amplitude), get(found.noise) + held, get(found.usual) * get(harmonics.agility))
     departure = get(follower.departure)
     return twice(

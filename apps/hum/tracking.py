@@ -16,7 +16,7 @@ from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
 from adaptive.kernels.simd import Pointer, greatest, inner, lane, maximum, pointer, total
 
-from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual
+from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual, rival
 from .lanes import above, get, put
 from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD, was_heard
 from .oscillator import PARTS
@@ -25,6 +25,9 @@ from .records import PHASOR, REAL, Record, record
 _LEAST_HEARD = 0.6  # the share of a block's samples that must be there for it to be measured
 _WITNESSES = 0.2  # the share of the channels, and
 _LEAST_WITNESSES = 2  # their number, whose hum must change in size at once for it to be believed at once
+_STEP_PROOF = 1.6  # the mean surprise at which every line expects a step. Shared noise seldom reaches it.
+_SETTLING_BLOCKS = 10  # before another step
+_BEYOND_DOUBT = 500.0  # 27 dB: see `hold_out`
 _SWELL_NOISE = 5.0  # variances: a smaller change in the reference is its own noise
 _MOST_SWELL = 8.0  # beyond this the reference has come loose
 
@@ -39,25 +42,28 @@ CLOCK = record(
     signals=np.int64,  # channels before the first reference
     swell=np.float64,  # the size of the reference's hum, over
     first_size=np.float64,  # its size when it was proven
+    settled=np.int64,  # the block from which a change of the hum counts as a new step
     active=np.bool_,  # whether anything is being subtracted
 )
 LINES = record(
     subtracted=PHASOR,  # the weights of the current block
     resized=REAL,  # the recent change in size, for the discriminator
-    surprised=REAL,  # 1 or 0, in the last block
-    proven=REAL,  # 1 if its gate has ever been open
+    surprise=REAL,  # in the last block
+    opened=REAL,  # blocks for which its gate has been open
 )
 STEP = record(
     used=np.float64,  # the phase that the block's measurements are stated against
     measured=np.float64,
     variance=np.float64,
     swell=np.float64,
+    stepped=np.bool_,  # whether the hum changed in many channels at once
     speed=np.float64,  # NaN while nothing is subtracted
 )
 
 
 class State(NamedTuple):
     clock: Array  # one record each
+    notch: Array
     tracker: Array
     belief: Array
     discriminator: Array
@@ -137,6 +143,8 @@ def _measure(state: State) -> None:
     slot = clock.blocks % state.measurements.shape[2]
     for c in range(len(state.channels)):
         channel, left = state.channels[c], _row(state.residuals, c, 0)
+        if state.notch[0].radius:
+            rival.remove(state.notch[0], channel, left, PARTS * clock.part)
         heard = 1 - channel.missing / (PARTS * clock.part)
         if channel.age == 0:
             channel.unit = _peak(left, PARTS * clock.part)
@@ -197,32 +205,39 @@ def _follow_reference(state: State) -> float:
 
 
 @subroutine
-def _compare(state: State, swelling: float) -> bool:
-    """Correct the measurements and compare them with the estimates. True if the hum itself has changed.
+def _compare(state: State, swelling: float) -> float:
+    """Correct the measurements and compare them with the estimates. Returns evidence that the hum changed.
 
-    It has when many channels are surprised together, and by its size rather than its phase.
+    That is zero unless many channels are surprised together, and by its size rather than its phase.
     """
     slot = state.clock[0].blocks % state.measurements.shape[2]
-    witnesses = humming = 0.0
+    witnesses = humming = evidence = 0.0
     for c in range(len(state.channels)):
         for k in range(len(state.harmonics)):
             found, follower = state.measurements[c, k, slot], state.followers[c, k]
             correction = get(state.oscillators[k].correction) * (1 / swelling)
             put(get(found.amplitude) * correction, found.amplitude)
-            put(amplitude.notice(follower, found), state.lines[c, k].surprised)
+            put(amplitude.notice(follower, found), state.lines[c, k].surprise)
         departure, is_open = get(state.followers[c, 0].departure), state.gates[c, 0].open[0]
         along = inner(departure, get(state.followers[c, 0].axis))
         in_size = lane(above(along * along, 0.75 * inner(departure, departure)), 0)
-        witnesses += is_open * in_size * state.lines[c, 0].surprised[0]
+        surprise = is_open * in_size * state.lines[c, 0].surprise[0]
+        witnesses += surprise > 1
+        evidence += surprise
         humming += is_open
-    return witnesses >= max(_LEAST_WITNESSES, _WITNESSES * humming)
+    return evidence / humming if witnesses >= max(_LEAST_WITNESSES, _WITNESSES * humming) else 0.0
 
 
 @subroutine
-def _adapt(state: State, hum_changed: bool) -> None:
+def _adapt(state: State, upheaval: float) -> None:
     """Update the amplitudes, and choose what to subtract from the next block."""
     clock = state.clock[0]
     slot = clock.blocks % state.measurements.shape[2]
+    hum_changed = upheaval > 0
+    stepped = upheaval > _STEP_PROOF and clock.blocks >= clock.settled
+    if stepped:
+        clock.settled = clock.blocks + _SETTLING_BLOCKS
+    state.steps[clock.blocks % len(state.steps)].stepped = stepped
     clock.active = False
     for c in range(len(state.channels)):
         channel = state.channels[c]
@@ -232,7 +247,9 @@ def _adapt(state: State, hum_changed: bool) -> None:
             follower, line_gate = state.followers[c, k], state.gates[c, k]
             if hum_changed:
                 amplitude.lose_patience(follower)
-            noise = get(found.noise) + amplitude.hold_out(follower, found, get(lines.surprised))
+            if stepped:
+                amplitude.expect_step(follower)
+            noise = get(found.noise) + amplitude.hold_out(follower, found, get(lines.surprise), _BEYOND_DOUBT)
             if heard:
                 subtracted = get(lines.subtracted) * get(state.oscillators[k].correction)
                 meter.read(state.meters[c, k], channel, harmonics, found, subtracted, get(line_gate.open))
@@ -243,7 +260,7 @@ def _adapt(state: State, hum_changed: bool) -> None:
             amplitude.follow(follower, get(found.amplitude), noise, get(found.usual) * get(harmonics.agility))
             is_open = get(line_gate.open)
             clock.active |= greatest(is_open) > 0
-            put(maximum(get(lines.proven), is_open), lines.proven)
+            put(get(lines.opened) + is_open, lines.opened)
             if clock.blocks < PRIMING_BLOCKS:  # these blocks are a rehearsal: see `Comb`
                 is_open = maximum(is_open, get(harmonics.fundamental))
             put(is_open * get(follower.estimate), lines.subtracted)
