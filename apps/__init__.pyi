@@ -7,6 +7,7 @@ from .hum import remove_hum as remove_hum
 from .identification import Identification as Identification
 from .identification import Identifier as Identifier
 from .identification import identify as identify
+from .live import Live as Live
 from .prediction import Prediction as Prediction
 from .prediction import Predictor as Predictor
 from .prediction import predict as predict

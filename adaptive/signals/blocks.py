@@ -18,7 +18,7 @@ class Queue:
         self._blocks = iter(blocks)
         self._held = collections.deque([next(self._blocks)])
         self._nothing = self._held[0][:0].copy()
-        self.padded = 0  # frames of silence handed out after the stream's end
+        self.taken = self.padded = 0  # frames that `take` handed out, and those of them that were silence
 
     def up_to(self, frames: int) -> Array:
         """The next frames; fewer at the end of the stream."""
@@ -33,7 +33,7 @@ class Queue:
     def take(self, frames: int) -> Array:
         """The next frames, with silence after the end of the stream."""
         piece = self.up_to(frames)
-        self.padded += frames - len(piece)
+        self.taken, self.padded = self.taken + frames, self.padded + frames - len(piece)
         return piece if len(piece) == frames else np.pad(piece, ((0, frames - len(piece)), (0, 0)))
 
     def peek(self, frames: int) -> Array:
@@ -81,6 +81,9 @@ def merged(originals: Iterable[Array], columns: Sequence[int], blocks: Iterable[
 
 def resampled(blocks: Iterable[Array], rate: float, new_rate: float) -> Iterator[Array]:
     """The stream at another rate, with no delay."""
+    if new_rate == rate:
+        yield from blocks
+        return
     import soxr
 
     blocks = iter(blocks)

@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import AdaptiveError, require_number
 from ..kernels.arrays import Array
 from ..samples import MAX_MAGNITUDE
-from .audio import AudioFile
+from .audio import AudioFile, format_of
 from .blocks import Queue, fork, resampled
 from .npy import NpyFile
 from .recording import MAX_RATE, PIPE, Recording
@@ -99,7 +99,7 @@ def open_signal(name: str | os.PathLike[str], rate: float | None = None, beside:
         rate: The sample rate in Hz, in place of what the file says.
         beside: A signal that is already open. If it is the same file, or `name` is a channel of it, it is shared.
     """
-    path, selector = _split(os.fspath(name))
+    path, selector = split_name(os.fspath(name))
     if beside is not None and (path == beside.recording.path or same_file(path, beside.recording.path)):
         recording = beside.recording
     elif (
@@ -118,12 +118,17 @@ def open_signal(name: str | os.PathLike[str], rate: float | None = None, beside:
     return signal if selector is None else signal.pick(selector)
 
 
-def _split(name: str) -> tuple[Path, str | None]:
-    """A file's name may hold colons, and so may a channel's."""
+def split_name(name: str) -> tuple[Path, str | None]:
+    """The file and the channels of `FILE:CHANNELS`. Either may itself hold colons."""
     for cut in reversed([index for index, letter in enumerate(name) if letter == ":"]):
         if not os.path.lexists(name) and (name[:cut] == "-" or os.path.isfile(name[:cut])):  # noqa: PTH113, never raises
             return Path(name[:cut]), name[cut + 1 :]
     return Path(name), None
+
+
+def is_recording(path: Path) -> bool:
+    """Whether a file's name is that of something that can be read."""
+    return path.suffix.lower() in (".npy", *TABLE_SUFFIXES, *EDF_SUFFIXES) or format_of(path) is not None
 
 
 def same_file(first: Path, second: Path) -> bool:

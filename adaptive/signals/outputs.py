@@ -44,7 +44,8 @@ def write_signal(
 ) -> int:
     """Write a new file of the kind that `path` names. Returns the samples clipped.
 
-    Audio takes its format and tags from `like`, and is otherwise float. A table gains a time column if there is a rate.
+    Audio takes its format and tags from `like`, and is otherwise float. A table takes its time column from
+    `like`, or else from the rate.
     """
     suffix, source = path.suffix.lower(), like if isinstance(like, AudioFile) else None
     is_audio = source.can_rewrite(path) if source else format_of(path) is not None
@@ -61,12 +62,10 @@ def write_signal(
         else:
             from .table import write_table
 
-            write_table(
-                draft,
-                path,
-                names if rate is None else ["time", *names],
-                blocks if rate is None else _timed(blocks, rate),
-            )
+            clock = like.clock() if like else None
+            if clock is None and rate is not None:
+                names, blocks = ["time", *names], _timed(blocks, rate)
+            write_table(draft, path, names, blocks, clock)
     return 0
 
 

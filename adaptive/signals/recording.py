@@ -46,6 +46,10 @@ class Recording(ABC):
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
         """Write to `draft` a copy, to be named `path`, with some channels replaced. Returns the samples clipped."""
 
+    def clock(self) -> tuple[str, Iterator[str]] | None:
+        """The name of the file's own time column, if it has one, and its entries, continued past the end."""
+        return None
+
     def locate(self, frame: int) -> str:
         """Where a user finds this frame."""
         return f"sample {frame + 1:,}"

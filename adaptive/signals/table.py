@@ -75,6 +75,10 @@ class TableFile(Recording):
             if c not in signals and (c in clocks or c not in values)
         )
         clock = next((times for times in seconds if times is not None), None)
+        self._clock = next(
+            (c for c in range(len(names)) if c in clocks or (c not in values and clock is not None)), None
+        )
+        self._clock = None if self._clock in signals else self._clock
         measured = None if clock is None else table_time.rate_from_times(clock, str(self.path))
         rate = table_time.rate_from_comments(self._preamble) or measured
         frames = len(batch.rows) if self.path.stat().st_size < _BATCH_BYTES else None
@@ -151,6 +155,20 @@ class TableFile(Recording):
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
         return (self._values(batch, columns) for batch in self._batches() if batch.rows)
 
+    def clock(self) -> tuple[str, Iterator[str]] | None:
+        return None if self._clock is None else (self.channels[self._clock].name, self._clock_entries(self._clock))
+
+    def _clock_entries(self, column: int) -> Iterator[str]:
+        if not self._layout.numeric[column]:
+            for batch in self._batches():
+                yield from (_as_text(_readable(cell or "").strip(BLANK)) for cell in batch.cells[str(column)])
+            yield from itertools.repeat("")
+        last = np.zeros(0)
+        for block in self.read([column]):
+            last = np.concatenate([last, block[:, 0]])[-2:]
+            yield from (f"{time:.15g}" for time in block[:, 0].tolist())
+        yield from (f"{last[-1] + steps * (last[-1] - last[0]):.12g}" for steps in itertools.count(1))
+
     def locate(self, frame: int) -> str:
         lines = (batch.first_line + row for batch in self._batches() for row in batch.rows)
         return f"line {next(itertools.islice(lines, frame, None))}"
@@ -186,17 +204,27 @@ class TableFile(Recording):
             batch.lines[batch.rows[index]] = texts[index] + line[len(line.rstrip("\r\n")) :]
 
 
-def write_table(draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array]) -> None:
-    """A new table with a header row: tab-separated if named .tsv, else comma-separated."""
+def write_table(
+    draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array], clock: tuple[str, Iterator[str]] | None
+) -> None:
+    """A new table with a header row, and first any clock's column: tab-separated if named .tsv, else by commas."""
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with draft.open("w", encoding="utf-8", newline="") as file:
-        # An apostrophe keeps a spreadsheet from running a name as a formula.
-        csv.writer(file, delimiter=separator, lineterminator="\n").writerow(
-            re.sub(r"^(?=[-=+@\t\r])", "'", name) for name in names
-        )
-        for block in blocks:
+        header = names if clock is None else [clock[0], *names]
+        csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_as_text, header))
+        for block in filter(len, blocks):
             frame = pl.from_numpy(block, orient="row").fill_nan(None)
+            if clock is not None:
+                frame.insert_column(
+                    0,
+                    pl.Series("clock", [entry or None for entry in itertools.islice(clock[1], len(block))], pl.String),
+                )
             file.write(frame.write_csv(include_header=False, separator=separator))
+
+
+def _as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def _readable(text: str) -> str:

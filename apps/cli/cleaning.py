@@ -1,0 +1,101 @@
+"""What the commands that clean a file share: open it, stream it through, write it, and say so."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from adaptive.errors import AdaptiveError
+from adaptive.kernels.arrays import Array
+from adaptive.signals import Signal, open_signal, side_by_side, write_copy
+from adaptive.signals.blocks import Queue
+
+from .meter import Meter, reduction_db
+from .options import check_outputs
+from .progress import followed, progress_bar
+from .report import Report, counted, lasting
+
+Pairs = Iterable[tuple[Array, Array | None]]
+
+_SHORT_REFERENCE = 0.01  # the share of the signal that a reference may lack without a word
+
+
+def open_inputs(arguments: argparse.Namespace, name: str) -> tuple[Signal, Signal | None]:
+    """The signal to clean, and its reference. A reference in the same file is not itself cleaned."""
+    signal = open_signal(name, arguments.rate)
+    if arguments.reference is None:
+        return signal, None
+    reference = open_signal(arguments.reference, beside=signal)
+    if reference.recording is not signal.recording:
+        return signal, reference
+    reference = dataclasses.replace(reference, given_rate=arguments.rate)
+    if not reference.picked and signal.picked:
+        reference = dataclasses.replace(reference, columns=[c for c in reference.columns if c not in signal.columns])
+    signal = dataclasses.replace(signal, columns=[c for c in signal.columns if c not in reference.columns])
+    if not (signal.columns and reference.columns):
+        raise AdaptiveError(
+            f"{signal.label} is given as its own reference: name another file, or one channel as in -r 2."
+        )
+    return signal, reference
+
+
+class Stream:
+    """A signal and its reference on their way through a cleaner."""
+
+    def __init__(self, signal: Signal, reference: Signal | None, *, detailed: bool, gaps: bool = False) -> None:
+        self.signal, self.reference, self.shift = signal, reference, 0
+        self.before, self.after = Meter(detailed=detailed), Meter(detailed=detailed)
+        self._other: Queue | None = None
+        if reference is None:
+            self._own = Queue(signal.blocks(gaps=gaps))
+        else:
+            self._own, self._other = side_by_side(signal, reference, gaps=gaps)
+
+    def align(self, find_shift: Callable[[Array, Array], int], frames: int) -> None:
+        """Delay the reference by what `find_shift(signal, reference)` makes of their first frames."""
+        if self._other is not None:
+            self.shift = find_shift(self._own.peek(frames), self._other.peek(frames))
+            self._other.delay(self.shift)
+
+    def cleaned(self, clean: Callable[[Pairs], Iterable[Array]], advance: Callable[[int], None]) -> Iterator[Array]:
+        blocks = followed(self.before.watch(self._own), advance)
+        return self.after.watch(
+            clean((block, self._other.take(len(block)) if self._other else None) for block in blocks)
+        )
+
+    def write(self, arguments: argparse.Namespace, clean: Callable[[Pairs], Iterable[Array]]) -> Report:
+        """Clean the stream into the output. Returns the part of the report that all commands share."""
+        with progress_bar(self.signal.label, self.signal.frames) as advance:
+            return self.report(arguments, write_copy(arguments.output, [(self.signal, self.cleaned(clean, advance))]))
+
+    def report(self, arguments: argparse.Namespace, clipped: int) -> Report:
+        rate, frames, channels = self.signal.rate, self.after.frames, len(self.signal.columns)
+        figures: dict[str, Any] = {"output": arguments.output, "rate": rate, "frames": frames, "channels": channels}
+        report = Report(
+            [f"Wrote {arguments.output}: {counted(channels, 'channel')} of {lasting(frames, rate)}."], figures
+        )
+        figures |= {"reduction_db": reduction_db(self.before, self.after), "clipped": clipped}
+        if clipped:
+            report.warnings.append(
+                f"{counted(clipped, 'sample')} passed the format's range and were clipped: write .npy to keep them."
+            )
+        if self._other is not None:
+            figures["reference_shift"] = self.shift
+            if self.shift:
+                report.lines.append(
+                    f"The reference was {'delayed' if self.shift > 0 else 'advanced'} "
+                    f"by {lasting(abs(self.shift), rate)} to match."
+                )
+            if self._other.padded > _SHORT_REFERENCE * frames:
+                report.warnings.append(
+                    f"The reference ended {lasting(self._other.padded, rate)} early, "
+                    "and was taken as silent from there."
+                )
+        return report
+
+
+def open_stream(arguments: argparse.Namespace, name: str) -> Stream:
+    """The stream that a command line names, once its outputs are known to be safe."""
+    signal, reference = open_inputs(arguments, name)
+    check_outputs(arguments, [signal, reference], getattr(arguments, "save", None))
+    return Stream(signal, reference, detailed=arguments.plot is not None)

@@ -1,0 +1,130 @@
+"""`adaptive filter`: any of the library's filters on a file."""
+
+import argparse
+import dataclasses
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from adaptive import ALGORITHMS, AdaptiveError, Filter, alignment, load
+from adaptive.kernels.arrays import Array
+from adaptive.signals import open_signal
+
+from . import options
+from .cleaning import Pairs, open_stream
+from .report import Report, counted
+
+_AUDIO_RATE = 8000  # Hz
+_AUDIO_TAPS, _OTHER_TAPS = 512, 32
+_LEAD_SHARE = 8  # a reference that is moved is left one part in this many of the taps early
+_NOTHING_CANCELLED_DB = 0.5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("desired", metavar="DESIRED", help=f"the signal to clean: {options.SIGNAL}")
+    parser.add_argument(
+        "-r", "--reference", required=True, metavar="INPUT", help=f"the filter's input: {options.REFERENCE}"
+    )
+    options.add_files(parser, "the filter's error, which is the cleaned signal")
+    parser.add_argument(
+        "--algorithm",
+        type=str.lower,
+        choices=ALGORITHMS,
+        metavar="NAME",
+        help=f"{', '.join(ALGORITHMS)} (default: nlms)",
+    )
+    parser.add_argument(
+        "--taps",
+        type=int,
+        metavar="N",
+        help=f"default: {_AUDIO_TAPS} for audio, {_OTHER_TAPS} for slower signals and for rls",
+    )
+    parser.add_argument("--mu", type=float, metavar="M", help="the step size (default: one that needs no tuning)")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="another setting, as in leakage=1e-5 or secondary_path=FILE",
+    )
+    parser.add_argument(
+        "--delay",
+        type=int,
+        metavar="N",
+        help="delay the reference by N samples (default: only if it is out of the filter's reach)",
+    )
+    parser.add_argument("--save", type=Path, metavar="FILE", help="save the filter as it ends")
+    parser.add_argument("--load", type=Path, metavar="FILE", help="continue a saved filter")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    stream = open_stream(arguments, arguments.desired)
+    adaptive_filter = _loaded(arguments) if arguments.load else _built(arguments, stream.signal.rate)
+
+    def shift(signal: Array, reference: Array) -> int:
+        if arguments.delay is not None:
+            return int(np.clip(arguments.delay, -alignment.FRAMES_READ * 32, alignment.FRAMES_READ * 32))
+        delay = alignment.find_delay(reference, signal, reach=range(adaptive_filter.taps))
+        return 0 if delay is None else delay - adaptive_filter.taps // _LEAD_SHARE
+
+    def errors(pairs: Pairs) -> Iterator[Array]:
+        for d, x in pairs:
+            assert x is not None
+            # One reference is shared, and as many as there are channels pair off. Otherwise all feed each.
+            yield adaptive_filter.process(x if x.shape[1] in (1, d.shape[1]) else x[:, None], d).error
+
+    stream.align(shift, alignment.FRAMES_READ // len(stream.signal.columns))
+    report = stream.write(arguments, errors)
+    reduction = report.figures["reduction_db"]
+    report.figures |= {
+        "algorithm": adaptive_filter.name,
+        "taps": adaptive_filter.taps,
+        "settings": adaptive_filter.settings,
+    }
+    report.lines.append(
+        f"{adaptive_filter.name} with {counted(adaptive_filter.taps, 'tap')} lowered the level by {reduction:.1f} dB."
+    )
+    if reduction < _NOTHING_CANCELLED_DB and stream.before.energy > 0:
+        report.warnings.append(
+            "Almost nothing was cancelled: the reference is unrelated, needs more --taps, or is on another clock, "
+            "which `adaptive denoise` and `adaptive echo` follow."
+        )
+    if arguments.save:
+        adaptive_filter.save(arguments.save)
+    if arguments.plot:
+        from . import plots
+
+        plots.save(plots.filtering(stream, adaptive_filter.weights), arguments.plot)
+    return report
+
+
+def _built(arguments: argparse.Namespace, rate: float | None) -> Filter[Any]:
+    kind = ALGORITHMS[arguments.algorithm or "nlms"]
+    settings = dict(map(_setting, arguments.set)) | ({} if arguments.mu is None else {"mu": arguments.mu})
+    known = [field.name for field in dataclasses.fields(kind) if field.name != "taps"]
+    if unknown := [name for name in settings if name not in known]:
+        raise AdaptiveError(f"{kind.name} has no setting {unknown[0]!r}: it takes {', '.join(known)}.")
+    taps = _AUDIO_TAPS if (rate or 0) >= _AUDIO_RATE and kind.name != "rls" else _OTHER_TAPS
+    return kind(taps if arguments.taps is None else arguments.taps, **settings)
+
+
+def _loaded(arguments: argparse.Namespace) -> Filter[Any]:
+    if arguments.algorithm or arguments.taps is not None or arguments.mu is not None or arguments.set:
+        raise AdaptiveError("A loaded filter keeps its own settings: leave out --algorithm, --taps, --mu and --set.")
+    return load(arguments.load)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """A number, a list of them, or a file of them."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise AdaptiveError(f"--set takes NAME=VALUE, not {text!r}.")
+    try:
+        return name.replace("-", "_"), json.loads(
+            f"0{value}" if value.startswith(".") and value[1:2].isdigit() else value
+        )
+    except json.JSONDecodeError:
+        return name.replace("-", "_"), open_signal(value).read()[:, -1]

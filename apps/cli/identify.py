@@ -1,0 +1,98 @@
+"""`adaptive identify`."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from adaptive.errors import AdaptiveError, require_count
+from adaptive.signals import open_signal, side_by_side, write_signal
+from adaptive.signals.audio import format_of
+
+from ..identification import Identification, Identifier
+from . import options
+from .progress import followed, progress_bar
+from .report import Report, counted, lasting
+
+_MAX_OUTPUTS = 16
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input", metavar="INPUT", help=f"what went into the system, in one or more channels: {options.SIGNAL}"
+    )
+    parser.add_argument("measured", metavar="OUTPUT", help="what came out of it")
+    options.add_files(parser, "the impulse response, as .csv, .npy or float .wav")
+    add_settings(parser)
+    parser.add_argument("--track", action="store_true", help="follow a changing system, and write its last response")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--taps", type=int, metavar="N", help="the response's length, delay included (default: found)")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    source = open_signal(arguments.input, arguments.rate)
+    measured = open_signal(arguments.measured, arguments.rate, beside=source)
+    options.check_outputs(arguments, [source, measured])
+    check_format(arguments.output)
+    if source.recording is measured.recording and set(source.columns) & set(measured.columns):
+        raise AdaptiveError(
+            f"The input and the output are the same channels of {source.label}: pick them as in FILE:1 FILE:2."
+        )
+    require_count(f"The number of outputs in {measured.label}", len(measured.columns), _MAX_OUTPUTS)
+    identifiers = [Identifier(taps=arguments.taps, track=arguments.track) for _ in measured.columns]
+    outputs, inputs = side_by_side(measured, source)
+    with progress_bar(measured.label, measured.frames) as advance:
+        for block in followed(outputs, advance):
+            x = inputs.up_to(len(block))  # what went in after its recording ends is not known
+            for identifier, d in zip(identifiers, block.T, strict=True):
+                identifier.process(x, d[: len(x)])
+        return conclude(arguments, identifiers, source.names, measured.names, measured.rate or source.rate)
+
+
+def check_format(path: Path) -> None:
+    if format_of(path) not in (None, "WAV", "W64", "RF64", "CAF", "AIFF"):
+        raise AdaptiveError(f"{path} cannot hold a response at its true scale: name it .wav, .csv or .npy.")
+
+
+def conclude(
+    arguments: argparse.Namespace,
+    identifiers: Sequence[Identifier],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    rate: float | None,
+) -> Report:
+    """Write the responses, a column for each output and input, and report on them."""
+    results = [identifier.result() for identifier in identifiers]
+    taps = max(len(result.response) for result in results)
+    responses = np.hstack([np.pad(result.response, ((0, taps - len(result.response)), (0, 0))) for result in results])
+    names = (
+        ["response"]
+        if responses.shape[1] == 1
+        else [f"from {source} to {output}" for output in outputs for source in inputs]
+    )
+    write_signal(arguments.output, names, [responses], rate, taps)
+    each = [_figures(name, result) for name, result in zip(outputs, results, strict=True)]
+    report = Report(
+        [f"Wrote {arguments.output}: {counted(len(names), 'response')} of {lasting(taps, rate)}."],
+        {"output": arguments.output, "rate": rate, **each[0], "outputs": each},
+    )
+    for name, result in zip(outputs, results, strict=True):
+        prefix = f"{name}: " if len(outputs) > 1 else ""
+        report.lines.append(
+            f"{prefix}Delay {lasting(result.delay, rate)}. Fit {result.fit:.1f}% on "
+            f"samples it did not learn from, by {result.algorithm}."
+        )
+        report.warnings += [prefix + warning for warning in result.warnings]
+    if arguments.plot:
+        from . import plots
+
+        plots.save(plots.identification(results[0], identifiers[0].learning_curve(), inputs, rate), arguments.plot)
+    return report
+
+
+def _figures(name: str, result: Identification) -> dict[str, object]:
+    shown = ("delay", "offset", "fit", "algorithm", "excited_band")
+    return {"name": name, "taps": len(result.response), **{figure: getattr(result, figure) for figure in shown}}

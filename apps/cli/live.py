@@ -1,0 +1,192 @@
+"""`adaptive live`."""
+
+import argparse
+import contextlib
+import dataclasses
+import signal
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from adaptive.errors import AdaptiveError, require_number
+from adaptive.kernels.arrays import Array
+from adaptive.signals import open_signal, write_signal
+from adaptive.signals.blocks import resampled
+from adaptive.signals.soundcard import find_device
+
+from ..identification import Identifier
+from ..live import Live, Recorder, probe
+from . import denoise, echo, hum, identify, options
+from .display import display
+from .report import Report, counted, lasting
+
+_CLEANERS = {"denoise": denoise, "hum": hum, "echo": echo}
+_PURPOSES = {
+    "denoise": "remove noise from the microphone",
+    "hum": "remove mains hum from the microphone",
+    "echo": "cancel the echo of a file that is played, or of a loopback channel",
+    "identify": "play soft noise, and measure the room's impulse response",
+}
+_MAX_RATE = 48000  # Hz, unless asked
+_PROBE_SECONDS = 5.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    applications = parser.add_subparsers(title="applications", metavar="APPLICATION", dest="application", required=True)
+    for name, purpose in _PURPOSES.items():
+        command = applications.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        measures = name == "identify"
+        command.add_argument(
+            "-o",
+            "--output",
+            type=Path,
+            required=measures,
+            metavar="OUT",
+            help="the response" if measures else "record the result, or - for WAV on a pipe",
+        )
+        command.add_argument("--force", action="store_true", help="replace an output that exists")
+        command.add_argument(
+            "--seconds",
+            type=float,
+            metavar="S",
+            help=f"of noise (default: {_PROBE_SECONDS:g})" if measures else "stop after this long (default: at Ctrl-C)",
+        )
+        command.add_argument("--device", help="the input, by number or part of its name")
+        command.add_argument(
+            "--channels",
+            type=int,
+            nargs="+",
+            default=[1],
+            metavar="N",
+            help="its microphones, counted from 1 (default: 1)",
+        )
+        command.add_argument("--rate", type=int, metavar="HZ", help="default: the device's own, up to 48000")
+        command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print the summary as JSON")
+        command.set_defaults(plot=None, speaker=None)
+        if name in ("echo", "identify"):
+            command.add_argument("--speaker", metavar="DEVICE", help="the output that the microphone hears")
+        if measures:
+            command.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+            identify.add_settings(command)
+            continue
+        command.add_argument(
+            "--play",
+            nargs="?",
+            const=True,
+            default=False,
+            metavar="DEVICE",
+            help="play the result; use headphones, since speakers howl",
+        )
+        what = (
+            "a far-end file to play, or the number of a loopback channel"
+            if name == "echo"
+            else "the number of the input channel that holds the reference"
+        )
+        command.add_argument("-r", "--reference", required=name == "echo", help=what)
+        _CLEANERS[name].add_settings(command)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    require_number("--seconds", arguments.seconds or 0)
+    rate = arguments.rate
+    if rate is None:
+        rate = min(_MAX_RATE, round(find_device(arguments.device, "input").rate))
+    return (_measure if arguments.application == "identify" else _clean)(arguments, rate)
+
+
+def _clean(arguments: argparse.Namespace, rate: int) -> Report:
+    command, reference = _CLEANERS[arguments.application], arguments.reference
+    from_channel = reference is None or (reference.isdecimal() and not Path(reference).exists())
+    if not (from_channel or command is echo):
+        raise AdaptiveError(f"A live reference is the number of an input channel, not {reference!r}.")
+    far = None if from_channel else open_signal(reference)
+    options.check_outputs(arguments, [far])
+    live = Live(
+        command.cleaner(arguments, rate),
+        device=arguments.device,
+        channels=arguments.channels,
+        reference_channels=[int(reference)] if reference and from_channel else [],
+        far=resampled(far.blocks(), far.known_rate(), rate) if far else None,
+        speaker=arguments.speaker,
+        play=arguments.play,
+    )
+    take = _Take(live, arguments.seconds)
+    with contextlib.closing(take.blocks()) as blocks:
+        if arguments.output is None:
+            sum(map(len, blocks))
+        else:
+            write_signal(arguments.output, [f"channel {number}" for number in arguments.channels], blocks, rate)
+    kept = f"Wrote {arguments.output}" if arguments.output else "Cleaned"
+    report = take.report(
+        Report(
+            [f"{kept}: {lasting(take.frames, rate)}."],
+            {"output": arguments.output, "rate": rate, "frames": take.frames},
+        )
+    )
+    command.describe(live.cleaner.findings(), report)
+    return report
+
+
+def _measure(arguments: argparse.Namespace, rate: int) -> Report:
+    options.check_outputs(arguments, [])
+    identify.check_format(arguments.output)
+    identifiers = [Identifier(taps=arguments.taps) for _ in arguments.channels]
+    recorder = Recorder(rate)
+    noise = probe(rate, _PROBE_SECONDS if arguments.seconds is None else arguments.seconds)
+    take = _Take(
+        Live(recorder, device=arguments.device, channels=arguments.channels, far=[noise], speaker=arguments.speaker),
+        None,
+    )
+    blocks = list(take.blocks())
+    if take.fault or not blocks:
+        raise take.fault or AdaptiveError("Nothing was recorded.")
+    heard = np.concatenate(blocks)
+    played = np.pad(noise, ((0, len(heard)), (0, 0)))[: len(heard)]
+    for identifier, column in zip(identifiers, heard.T, strict=True):
+        identifier.process(played, column)
+    return take.report(
+        identify.conclude(
+            arguments, identifiers, ["speaker"], [f"channel {number}" for number in arguments.channels], rate
+        )
+    )
+
+
+class _Take:
+    """One run on the sound card. It ends quietly at Ctrl-C or a fault, so that the recording is finished and kept."""
+
+    def __init__(self, live: Live, seconds: float | None) -> None:
+        self._live, self._seconds, self.frames = live, seconds, 0
+        self.fault: AdaptiveError | None = None
+
+    def blocks(self) -> Generator[Array, None, None]:
+        with self._live as live, display(live) as refresh, _on_interrupt(live):
+            try:
+                for block in live.blocks(self._seconds):
+                    self.frames += len(block)
+                    yield block
+                    refresh()
+            except AdaptiveError as error:
+                self.fault = error
+
+    def report(self, report: Report) -> Report:
+        status = self._live.status()
+        report.figures |= {name: getattr(status, name) for name in ("latency", "device_latency", "load", "dropouts")}
+        report.lines.append(
+            f"Added latency {1000 * status.latency:.0f} ms, load {status.load:.0%}, "
+            f"{counted(status.dropouts, 'dropout')}."
+        )
+        return dataclasses.replace(report, failure=str(self.fault) if self.fault else None)
+
+
+@contextlib.contextmanager
+def _on_interrupt(live: Live) -> Iterator[None]:
+    """Make every signal that would interrupt the program end the take instead."""
+    numbers = [number for number in signal.valid_signals() if signal.getsignal(number) is signal.default_int_handler]
+    for number in numbers:
+        signal.signal(number, lambda *_: live.stop())
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.default_int_handler)

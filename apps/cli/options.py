@@ -1,0 +1,32 @@
+"""Options that mean the same in every command."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from adaptive.errors import AdaptiveError
+from adaptive.signals import Signal, require_writable
+
+SIGNAL = "a file, FILE:CHANNELS by name or number from 1, or - for WAV on a pipe"
+REFERENCE = "a second file, or a channel of the first by name or number"
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def add_files(parser: argparse.ArgumentParser, what: str, *, required: bool = True) -> None:
+    """Where the results go, and the rate of a file that has none."""
+    parser.add_argument("-o", "--output", type=Path, required=required, metavar="OUT", help=what)
+    parser.add_argument("--force", action="store_true", help="replace an output that exists; inputs are never replaced")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+    parser.add_argument("--rate", type=float, metavar="HZ", help="the sample rate, in place of what the file says")
+
+
+def check_outputs(arguments: argparse.Namespace, inputs: Iterable[Signal | None], *others: Path | None) -> None:
+    """Refuse, before any work, outputs that could not or must not be written."""
+    if arguments.plot is not None and arguments.plot.suffix.lower() not in _PICTURES:
+        raise AdaptiveError(f"Cannot tell how to draw {arguments.plot}: end its name in {', '.join(_PICTURES)}.")
+    paths = [path for path in (arguments.output, arguments.plot, *others) if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise AdaptiveError("Two outputs have the same name: give each its own.")
+    signals = [signal for signal in inputs if signal is not None]
+    for path in paths:
+        require_writable(path, signals, force=arguments.force)

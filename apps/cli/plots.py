@@ -1,0 +1,173 @@
+"""The pictures that `--plot` draws. Commands import this only when asked, since matplotlib is slow to load."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from adaptive.kernels.arrays import Array
+from adaptive.signals.atomic import replacing
+from adaptive.spectra import power_spectra, short_time_spectra
+
+from .cleaning import Stream
+from .report import printable
+
+if TYPE_CHECKING:
+    from ..hum import HumFindings
+    from ..identification import Identification
+
+BEFORE, AFTER = "#9aa0a6", "#1a66c2"
+_RANGE_DB = 80
+_MOST_LINES = 8
+
+matplotlib.rcParams.update(
+    {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.25, "font.size": 9}
+)  # names stay text
+
+
+def save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft, warnings.catch_warnings(action="ignore"):  # a missing glyph is no fault
+        figure.savefig(draft, format=path.suffix.lower().removeprefix("."), dpi=100)
+
+
+def filtering(stream: Stream, weights: Array) -> Figure:
+    figure, axes = _panels("Adaptive filter", [["level", "level"], ["spectrum", "weights"]])
+    _levels(axes["level"], stream)
+    _spectra(axes["spectrum"], stream.before.excerpt, stream.after.excerpt, stream.signal.rate, 2048)
+    axes["weights"].plot(weights.real.reshape(len(weights), -1)[:, :_MOST_LINES], linewidth=0.8)
+    axes["weights"].set(title="Final weights", xlabel="tap")
+    return figure
+
+
+def before_and_after(stream: Stream, title: str) -> Figure:
+    figure, axes = _panels(title, [["level", "reduction"], ["before", "after"]])
+    _levels(axes["level"], stream)
+    rate, (frames, old), (_, new) = stream.signal.known_rate(), stream.before.levels(), stream.after.levels()
+    width = min(len(old), max(1, len(old) // 50))
+    smoothed = [np.convolve(10 ** (level / 10), np.ones(width), "same") for level in (old, new)]
+    axes["reduction"].plot(frames / rate, 10 * np.log10(smoothed[0] / smoothed[1]), color=AFTER)
+    axes["reduction"].set(title="Reduction", xlabel="time (s)", ylabel="dB")
+    signals = {"before": stream.before.excerpt[:, :1], "after": stream.after.excerpt[:, :1]}
+    size = min(len(signals["before"]), 1 << round(np.log2(0.032 * rate)))
+    levels = {
+        name: _decibels(np.abs(short_time_spectra(signal, size, 1000)[..., 0].T) ** 2)
+        for name, signal in signals.items()
+    }
+    top, extent = levels["before"].max(), (0, len(signals["before"]) / rate, 0, rate / 2000)
+    for name, level in levels.items():
+        axes[name].imshow(
+            level, origin="lower", aspect="auto", extent=extent, vmin=top - _RANGE_DB, vmax=top, cmap="magma"
+        )
+        axes[name].set(title=name.capitalize(), xlabel="time (s)", ylabel="kHz")
+        axes[name].grid(visible=False)
+    return figure
+
+
+def hum(stream: Stream, findings: "HumFindings") -> Figure:
+    title = f"{findings.mains} Hz mains hum" if findings.mains else "No mains hum was found"
+    figure, axes = _panels(title, [["spectrum", "track"], ["signal", "signal"]])
+    rate, channel = stream.signal.known_rate(), int(findings.before.argmax())
+    before, after = stream.before.excerpt[:, [channel]], stream.after.excerpt[:, [channel]]
+    name = printable(stream.signal.names[channel])
+    _spectra(axes["spectrum"], _bridged(before), _bridged(after), rate, round(4 * rate))
+    axes["spectrum"].set(title=f"Spectrum of {name}", xlim=(0, min(rate / 2, 1000)))
+    axes["track"].plot(findings.track_seconds, findings.track_hertz, color=AFTER)
+    axes["track"].set(title="Mains frequency", xlabel="time (s)", ylabel="Hz")
+    axes["track"].ticklabel_format(useOffset=False)
+    frames = np.arange(len(before))[max(0, len(before) // 2 - round(rate)) :][: round(2 * rate)]
+    _pair(axes["signal"], frames / rate, before[frames], after[frames])
+    axes["signal"].set(title=f"A stretch of {name}", xlabel="time (s)")
+    return figure
+
+
+def identification(
+    result: "Identification", curve: tuple[Array, Array], inputs: Sequence[str], rate: float | None
+) -> Figure:
+    figure, axes = _panels(
+        f"System identification: fit {result.fit:.1f}%", [["impulse", "gain"], ["coherence", "curve"]]
+    )
+    scale, unit = _frequency_unit(rate)
+    response = result.response[:, :_MOST_LINES]
+    lags, size = np.arange(len(response)), max(1024, 2 * len(response))
+    lines = axes["impulse"].plot(lags, response, ".-" if len(response) < 100 else "-", linewidth=0.7)
+    axes["impulse"].set(title=f"Impulse response, delay {result.delay}", xlabel="samples")
+    if len(lines) > 1:
+        axes["impulse"].legend(lines, [printable(name) for name in inputs[:_MOST_LINES]])
+    axes["gain"].plot(
+        scale * np.fft.rfftfreq(size), _decibels(np.abs(np.fft.rfft(response, size, axis=0)) ** 2), linewidth=0.6
+    )
+    axes["gain"].set(title="Frequency response", xlabel=unit, ylabel="dB")
+    frequencies = scale * result.spectra.frequencies
+    axes["coherence"].plot(frequencies, result.spectra.coherence, color=AFTER, linewidth=0.6)
+    axes["coherence"].fill_between(
+        frequencies, 0, 1.02, where=~result.spectra.excited.all(axis=1), color=BEFORE, alpha=0.3, linewidth=0
+    )
+    axes["coherence"].set(title="Coherence; grey where the input is too weak", xlabel=unit, ylim=(0, 1.02))
+    axes["curve"].plot(curve[0], _decibels(curve[1]), ".-" if len(curve[0]) < 50 else "-", color=AFTER)
+    axes["curve"].set(title="Learning curve: error on new samples", xlabel="samples", ylabel="dB re output")
+    return figure
+
+
+def prediction(name: str, values: Array, predicted: Array, forecast: Array, frames: int) -> Figure:
+    figure, axes = _panels(f"Prediction of {printable(name)}", [["series"], ["series"], ["residual"]])
+    past = np.arange(frames - len(values), frames)
+    _pair(axes["series"], past, values, predicted, ("value", "prediction"))
+    if len(forecast):
+        axes["series"].plot(
+            frames + np.arange(len(forecast)), forecast, ".-", color="C3", markersize=3, label="forecast"
+        )
+        axes["series"].legend(loc="upper left")
+    axes["residual"].sharex(axes["series"])
+    _pair(
+        axes["residual"],
+        past,
+        np.diff(values, prepend=np.nan),
+        values - predicted,
+        ("change from the last value", "residual"),
+    )
+    axes["residual"].set(xlabel="sample")
+    return figure
+
+
+def _panels(title: str, mosaic: Any) -> tuple[Figure, dict[str, Any]]:
+    figure = Figure(figsize=(10, 6), layout="constrained")
+    figure.suptitle(title)
+    return figure, figure.subplot_mosaic(mosaic)
+
+
+def _pair(axes: Any, x: Array, before: Array, after: Array, labels: tuple[str, str] = ("before", "after")) -> None:
+    axes.plot(x, before, color=BEFORE, linewidth=1, label=labels[0])
+    axes.plot(x, after, color=AFTER, linewidth=1, label=labels[1])
+    axes.legend(loc="upper right")
+
+
+def _levels(axes: Any, stream: Stream) -> None:
+    rate, (frames, before), (_, after) = stream.signal.rate, stream.before.levels(), stream.after.levels()
+    _pair(axes, frames / (rate or 1), before, after)
+    axes.set(title="Level", xlabel="time (s)" if rate else "sample", ylabel="dB")
+
+
+def _spectra(axes: Any, before: Array, after: Array, rate: float | None, size: int) -> None:
+    (frequencies, old), (_, new) = (power_spectra(signal[:, :_MOST_LINES], size) for signal in (before, after))
+    scale, unit = _frequency_unit(rate)
+    _pair(axes, scale * frequencies, _decibels(old.mean(axis=1) / scale), _decibels(new.mean(axis=1) / scale))
+    axes.set(title="Spectrum", xlabel=unit, ylabel="dB")
+
+
+def _frequency_unit(rate: float | None) -> tuple[float, str]:
+    return (rate, "Hz") if rate and rate >= 1 else (1.0, "cycles per sample")
+
+
+def _decibels(power: Array) -> Array:
+    levels: Array = 10 * np.log10(np.maximum(power, 1e-14 * power.max() + 1e-300))
+    return levels
+
+
+def _bridged(column: Array) -> Array:
+    """Straight lines across gaps, which a spectrum cannot have."""
+    known = np.flatnonzero(np.isfinite(column))
+    return np.interp(np.arange(len(column)), known, column[known, 0])[:, None] if len(known) else np.zeros_like(column)

@@ -1,0 +1,110 @@
+"""`adaptive predict`."""
+
+import argparse
+from collections.abc import Iterator
+
+import numpy as np
+
+from adaptive.errors import AdaptiveError, require_count
+from adaptive.kernels.arrays import Array
+from adaptive.signals import Signal, open_signal, write_signal
+from adaptive.signals.inputs import TABLE_SUFFIXES
+
+from ..prediction import Predictor
+from ..prediction.predictor import MAX_FORECAST
+from . import options
+from .meter import Meter
+from .progress import followed, progress_bar
+from .report import Report, counted
+
+_FORECAST_SHOWN = 8
+_PLOTTED_SAMPLES = 500
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("series", metavar="SERIES", help=options.SIGNAL)
+    options.add_files(parser, "a table of the values, predictions and residuals, or the predictions as audio or .npy")
+    parser.add_argument("--column", metavar="NAME", help="what to predict, by name or number (default: every signal)")
+    parser.add_argument("--horizon", type=int, default=1, metavar="H", help="how many samples ahead (default: 1)")
+    parser.add_argument(
+        "--forecast", type=int, metavar="N", help="samples to add past the end (default: H for a table, else 0)"
+    )
+    parser.add_argument(
+        "--max-order", type=int, default=64, metavar="N", help="the most past samples to weigh (default: 64)"
+    )
+    parser.add_argument("--residual", action="store_true", help="write what cannot be predicted, to audio or .npy")
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    signal = open_signal(arguments.series, arguments.rate)
+    signal = signal.pick(arguments.column) if arguments.column else signal
+    options.check_outputs(arguments, [signal])
+    as_table = arguments.output.suffix.lower() in TABLE_SUFFIXES
+    steps = arguments.horizon * as_table if arguments.forecast is None else arguments.forecast
+    predictor = Predictor(horizon=arguments.horizon, max_order=arguments.max_order)
+    require_count("--forecast", steps, MAX_FORECAST, least=0)
+    if arguments.residual and steps and not as_table:
+        raise AdaptiveError("The future has no residual: leave out --forecast or --residual.")
+    count, meter = len(signal.columns), Meter(detailed=False)
+    recent = np.zeros((0, 2 * count))
+
+    def rows(blocks: Iterator[Array]) -> Iterator[Array]:
+        nonlocal recent
+        for block in meter.watch(blocks):
+            unknown = max(0, arguments.horizon - meter.frames + len(block))
+            predicted = predictor.process(block)
+            known = np.vstack([np.full_like(predicted[:unknown], np.nan), predicted[unknown:]])
+            recent = np.vstack([recent, np.hstack([block, known])[-_PLOTTED_SAMPLES:]])[-_PLOTTED_SAMPLES:]
+            yield (
+                np.hstack([block, block - known, known])
+                if as_table
+                else block - predicted
+                if arguments.residual
+                else predicted
+            )
+        future = predictor.forecast(steps)
+        yield np.hstack([np.full((steps, 2 * count), np.nan), future]) if as_table else future
+
+    with progress_bar(signal.label, signal.frames) as advance:
+        names = _headings(signal) if as_table else signal.names
+        frames = signal.frames and signal.frames + steps
+        clipped = write_signal(
+            arguments.output, names, rows(followed(signal.blocks(), advance)), signal.rate, frames, signal.recording
+        )
+
+    scores, future = predictor.scores(), predictor.forecast(steps)
+    figures = {"output": arguments.output, "frames": meter.frames, "horizon": arguments.horizon, "clipped": clipped}
+    figures |= {"gain_db": scores.gain_db, "repeat_gain_db": scores.repeat_gain_db, "orders": scores.orders}
+    report = Report(
+        [f"Wrote {arguments.output}: {counted(meter.frames, 'sample')}, and {steps:,} forecast."],
+        figures | {"forecast": future[:, 0] if count == 1 else future},
+    )
+    report.lines.append(
+        f"Prediction gain {scores.gain_db:.1f} dB, {counted(arguments.horizon, 'step')} ahead at order "
+        f"{', '.join(map(str, scores.orders))}; repeating the last value gains {scores.repeat_gain_db:.1f} dB."
+    )
+    for name, values in zip(signal.names[:_FORECAST_SHOWN] if steps else [], future.T, strict=False):
+        report.lines.append(
+            f"Next in {name}: "
+            f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
+        )
+    if clipped:
+        report.warnings.append(
+            f"{counted(clipped, 'sample')} passed the format's range and were clipped: write .npy to keep them."
+        )
+    if arguments.plot:
+        from . import plots
+
+        plots.save(
+            plots.prediction(signal.names[0], recent[:, 0], recent[:, count], future[:, 0], meter.frames),
+            arguments.plot,
+        )
+    return report
+
+
+def _headings(signal: Signal) -> list[str]:
+    several = len(signal.columns) > 1
+    return [
+        *signal.names,
+        *(f"{part} of {name}" if several else part for part in ("residual", "prediction") for name in signal.names),
+    ]
