@@ -12,6 +12,7 @@ from adaptive.kernels.arrays import Array
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
 _BAND_BINS = 32  # a tone must stand above the median of its band
 _PROMINENCE = 50.0  # times that median. Noise does so once in 2**50 bins, if the median is known.
+_QUIET_FRAMES, _LEVEL = 3, 0.5  # in its quietest frames a tone is this nearly level, and a drawled word is not
 _AUDIBLE = 1e-4  # of the signal's power. Anything fainter is left to the suppressor.
 _LOWEST_HZ, _HIGHEST_HZ = 40.0, 20_000.0
 
@@ -40,11 +41,13 @@ class ToneSearch:
             return []
         audible = _AUDIBLE * np.square(sizes, dtype=float).mean(axis=1).sum(axis=1).max()
         bins = bins[steady[bins] > np.maximum(np.maximum(steady[bins - 1], steady[bins + 1]), audible)]
+        ranked = np.sort(sizes[:, :, bins], axis=1).max(axis=0)
+        bins = bins[ranked[0] > _LEVEL * ranked[_QUIET_FRAMES - 1]]
         return [self._interpolate(sizes, peak) for peak in bins[np.argsort(-steady[bins])]]
 
     def _interpolate(self, sizes: Array, peak: int) -> float:
-        """Between the bins of a Hann window, in the channel where the tone is strongest."""
+        """Between the bins of a Hann window, in the quiet frames of the channel where the tone is strongest."""
         around = sizes[:, :, peak - 1 : peak + 2]
         around = around[around[..., 1].min(axis=1).argmax()]
-        below, centre, above = around.T
+        below, centre, above = around[np.argsort(around.sum(axis=1))[:_QUIET_FRAMES]].T
         return float(peak + np.median(2 * (above - below) / (below + 2 * centre + above))) * self.resolution

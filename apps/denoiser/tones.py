@@ -22,7 +22,9 @@ MIN_RATE, MAX_RATE = 4000, 384_000  # Hz
 MOST_TONES = 6
 _HARMONICS = 8  # of each tone
 _LOOK_SECONDS = 0.9  # a tone must be seen in two looks running, which no vowel lasts
-_SAME_BINS = 2.0  # sightings this near each other are one tone
+_STEADY = 0.007  # the share by which its frequency may change between them: less than any voice does
+_ASTRAY = 0.05  # a tracker that has moved by this share is following something else
+_APART_BINS = 2.0  # of the search. Nearer sightings are one tone.
 _LEAST_RESTLESSNESS = 10.0  # motors hold their speed less well than a grid
 _GRID_HZ = 50.0
 
@@ -67,10 +69,10 @@ class ToneCanceller(Cleaner):
 
     def _look(self) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
-        self._combs = [comb for comb in self._combs if comb.cancelling.any()]
+        self._combs = [c for c in self._combs if c.cancelling.any() and _near(c.hertz, c.source.hertz, _ASTRAY)]
         past = self._left.last(self._search.frames)
         earlier, self._seen = self._seen, self._search.find(past)
-        lasting = [hertz for hertz in self._seen if any(self._same(hertz, other) for other in earlier)]
+        lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
             restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
             comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self.rate, past.shape[1])
@@ -81,7 +83,9 @@ class ToneCanceller(Cleaner):
         """Those that are not a harmonic of another, or of one that is being tracked."""
         tracked = [comb.hertz for comb in self._combs]
         multiples = [h * hertz for hertz in tones + tracked for h in range(2, _HARMONICS + 1)]
-        return [hertz for hertz in tones if not any(self._same(hertz, other) for other in multiples + tracked)]
+        apart = _APART_BINS * self._search.resolution
+        return [hertz for hertz in tones if all(abs(hertz - other) > apart for other in multiples + tracked)]
 
-    def _same(self, hertz: float, other: float) -> bool:
-        return bool(np.abs(hertz - other) < _SAME_BINS * self._search.resolution)
+
+def _near(hertz: float, other: float, share: float) -> bool:
+    return abs(hertz - other) < share * other

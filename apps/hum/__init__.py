@@ -9,7 +9,8 @@ tracking, smoothing  the causal canceller, and its forward and backward form
   measurement        at every block: each line's amplitude, and how noisy that is
   discriminator      all the lines vote on the phase
   phase, amplitude   banks of Kalman filters follow them
-  gate               which lines are really there
+  gate, meter        which lines are really there, and how large
+  oscillator         the harmonics over one block
 """
 
 from .canceller import HumCanceller, remove_hum

@@ -7,7 +7,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 
 from . import groups
-from .comb import Comb, compile_kernel
+from .comb import Comb, compile_kernel, least_rehearsal
 from .findings import HumFindings, Logbook
 from .history import History
 from .search import Sighting, find_hum, find_mains
@@ -18,10 +18,10 @@ _LOOK_SECONDS = 2.0  # between looks while nothing is being cancelled
 _WATCH_SECONDS = 10.0  # and between checks while something is
 _LONGEST_SECONDS = 8.0  # of signal in one look. Beyond this a grid's wander blurs the line.
 _MOST_FRAMES = 2**14  # in one look, unless that is less than _LOOK_SECONDS: it must fit in an audio callback
-_GLANCE_SECONDS = 1.0  # enough to see a rival that is stronger than the hum being cancelled
+_GLANCE_SECONDS = 1.0  # enough to see that the other mains is the stronger one
 _CHANNELS_PER_GLANCE = 8  # more channels are glanced at less often, which bounds the cost
 _SAME_HZ = 0.4  # a tracker that is nearer than this to a sighting is on it
-_OUTSHINE = 1.5  # how many times the evidence for the tracked mains a rival must have
+_OUTSHINE = 1.5  # how many times the evidence for the tracked mains the other must have
 
 
 class CausalCanceller:
@@ -96,7 +96,7 @@ class CausalCanceller:
         past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
         if not self._is_cancelling() or self._looks % self._checks_per_glance == 0:
             sighting = find_hum(past, self._rate, self._given, self._references)
-            if sighting is not None and self._is_news(sighting, past):
+            if sighting and len(past) >= least_rehearsal(sighting.hertz, self._rate) and self._is_news(sighting, past):
                 self._lock(sighting, past)
         if self._is_cancelling():
             wait, self._wanted = _WATCH_SECONDS, round(_GLANCE_SECONDS * self._rate)

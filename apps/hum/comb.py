@@ -16,16 +16,19 @@ from .amplitude import FOLLOWER
 from .discriminator import DISCRIMINATOR, VOTES
 from .gate import GATE
 from .harmonics import Source
-from .measurement import BACKGROUND, MEASUREMENT
+from .measurement import BACKGROUND, MEASUREMENT, PRIMING_BLOCKS
 from .meter import METER
 from .oscillator import OSCILLATOR, PARTS, SPAN
 from .residual import CHANNEL
 
-_PART_HZ = 65.0  # a part is the fewest whole periods that last 1 / this: one, for the mains
+_PART_HZ = 65.0  # a part of a block is the fewest whole periods that last 1 / this: one, for the mains
+_BEATS = 0.7  # in a block, between a line and its image
+_SLOWEST_BEAT_HZ = 3.0  # a block that spans slower beats could not follow the hum
 _FLAT_SECONDS = 0.02  # hum would have moved in this time, and in
 _FLAT_SAMPLES = 8  # this many samples, however coarsely they are quantised
 _LOG_BLOCKS = 512  # the causal canceller remembers its frequency for this long: 20 s or more
 _OPEN_SHARE = 0.02  # of a stretch: a line whose gate was open for less was noise
+_ALIAS_OPEN_SHARE = 0.2  # and an alias, a rhythm of the body
 
 
 class Levels(NamedTuple):
@@ -42,7 +45,7 @@ class Comb:
     def __init__(self, source: Source, rate: float, channels: int, references: int = 0, frames_kept: int = 0) -> None:
         """References come after the channels. `frames_kept` is how many frames `smooth` will look back over."""
         self.source, self.rate = source, rate
-        part = max(2, round(math.ceil(source.hertz / _PART_HZ) * rate / source.hertz))
+        part = _part(source.hertz, rate)
         self.block = PARTS * part
         self._state = _new_state(source, rate, channels + references, part, frames_kept // self.block)
         self._state.clock["signals"] = channels
@@ -64,7 +67,8 @@ class Comb:
     def smooth(self, x: Array, out: Array, offset: int) -> Array:
         """Clean `x`, which lay `offset` frames into what was rehearsed. Returns the hertz at each of its blocks."""
         state, blocks = self._state, self.blocks
-        state.gates["open"] = state.lines["opened"] > _OPEN_SHARE * blocks
+        share = np.where(state.harmonics["probation"] > 0, _ALIAS_OPEN_SHARE, _OPEN_SHARE)
+        state.gates["open"] = state.lines["opened"] > share * blocks
         state.lines["opened"] *= state.gates["open"]
         first, last = offset // self.block, (offset + len(x)) // self.block
         course = smoothing.smooth_phase(state.steps[:blocks], self.source.restlessness)
@@ -117,6 +121,18 @@ class Comb:
         return self.source.hertz + speed * self.rate / (2 * np.pi * self.block)
 
 
+def least_rehearsal(hertz: float, rate: float) -> int:
+    """The frames that a comb must rehearse on before its output may be used."""
+    return (PRIMING_BLOCKS + 1) * PARTS * _part(hertz, rate)
+
+
+def _part(hertz: float, rate: float) -> int:
+    """The frames in a third of a block: longer near half the rate, to tell a line from its image beyond."""
+    periods = round(math.ceil(hertz / _PART_HZ) * rate / hertz)
+    beat = abs(2 * hertz - rate * round(2 * hertz / rate))
+    return max(2, periods, round(_BEATS * rate / (PARTS * beat)) if beat > _SLOWEST_BEAT_HZ else 0)
+
+
 def as_columns(signal: Array) -> Array:
     """[frames, channels] in float64, as a comb takes them."""
     return np.asarray(signal if signal.ndim == 2 else signal[:, None], np.float64)
@@ -136,12 +152,8 @@ def compile_kernel() -> Callable[[Array, Array, tracking.State], None]:
 def _new_state(source: Source, rate: float, channels: int, part: int, blocks_kept: int) -> tracking.State:
     omega = 2 * math.pi * source.hertz / rate
     pole = math.exp(-2 * omega)  # the high-pass has its corner an octave above the fundamental
-    notch = rival.new_notch(
-        source.rival, rate, harmonics.folded(source.hertz * harmonics.numbers_for(source, rate), rate)
-    )
-    plan = harmonics.plan(
-        source, rate, part, lambda delay: (1 - delay) / (1 - pole * delay) * rival.response(notch, delay)
-    )
+    notch = rival.new_notch(source, rate)
+    plan = harmonics.plan(source, rate, part, lambda z: (1 - z) / (1 - pole * z) * rival.response(notch, z))
     lines, samples = (channels, len(plan)), (channels, round_up(PARTS * part, SPAN))
     state = tracking.State(
         clock=np.zeros(1, tracking.CLOCK),

@@ -14,6 +14,7 @@ _MEMORY = 0.999  # per block
 
 _STEADY_RATE = 0.005  # per block: ten seconds
 _RECENT_RATE = 0.1  # half a second
+_YOUTH_MARGIN = 8.0  # added to the next at the end of probation, and less as the averages grow
 _LOCKED = 1.0  # the power of a locked line over its unrest, once that is well measured
 
 GATE = record(
@@ -56,5 +57,5 @@ def _average(gate: Record, amplitude: Vector, trust: Vector) -> None:
 def _locked(gate: Record, probation: Vector, age: int) -> Vector:
     """One where a line keeps step with the fundamental. Alpha waves are predictable too, but do not."""
     steady, youth = get(gate.steady), probation * (1 / (age + 1))
-    needed = get(gate.unrest) * (_LOCKED + 4.0 * youth) * (1.0 - 0.5 * get(gate.open))
+    needed = get(gate.unrest) * (_LOCKED + _YOUTH_MARGIN * youth) * (1.0 - 0.5 * get(gate.open))
     return above(inner(steady, steady), needed) * (1.0 - above(youth, 1.0))

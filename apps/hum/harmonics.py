@@ -54,14 +54,10 @@ def distinct(fundamental: float, rate: float, numbers: Array) -> Array:
     return np.asarray(~hidden & ((numbers * fundamental < rate / 2) | (numbers <= MOST_ALIASED)))
 
 
-def numbers_for(source: Source, rate: float) -> Array:
-    """1, 2, ... in whole octets: those below half the rate, and aliases to fill the first."""
-    return np.arange(1, 1 + round_up(int(np.clip(rate / 2 // source.hertz, 1, source.harmonics)), LANES))
-
-
 def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array]) -> Array:
     """A record for each octet. `path` is the response, at values of 1/z, of the filters before the measurement."""
-    fundamental, numbers = source.hertz, numbers_for(source, rate)
+    fundamental = source.hertz
+    numbers = np.arange(1, 1 + round_up(int(np.clip(rate / 2 // fundamental, 1, source.harmonics)), LANES))
     hertz = numbers * fundamental
     allowed = (
         distinct(fundamental, rate, numbers) & (numbers <= source.harmonics) & (source.aliases | (hertz < rate / 2))

@@ -9,7 +9,8 @@ from .smoothing import Course
 _LEAST_JUMP = 0.08  # radians: one lost sample of 50 Hz at 4 kHz
 _BLUR_BLOCKS = 3  # how far the smoother may spread one jump
 _NEAR_BLOCKS = 6  # averaged on either side of a step
-_LASTING_BLOCKS = 24  # over a second: a burst has ended by then
+_LASTING_SHARE = 0.6  # of a step, that must remain after
+_LASTING_BLOCKS = 24  # which is over a second: a burst has ended by then
 
 
 def lasting_steps(steps: Array, fundamentals: Array) -> Array:
@@ -20,10 +21,10 @@ def lasting_steps(steps: Array, fundamentals: Array) -> Array:
         start = int(np.clip(start, 0, len(steps) - _NEAR_BLOCKS))
         return np.asarray(np.abs(fundamentals["amplitude"][:, start : start + _NEAR_BLOCKS, 0]).mean(axis=1))
 
-    for block in np.flatnonzero(lasting):
+    for block in np.flatnonzero(lasting).tolist():
         before, after = sizes(block - _LASTING_BLOCKS), sizes(block + _LASTING_BLOCKS)
         change = np.linalg.norm(sizes(block) - sizes(block - _NEAR_BLOCKS - _BLUR_BLOCKS))
-        lasting[block] = np.linalg.norm(after - before) > 0.6 * change
+        lasting[block] = np.linalg.norm(after - before) > _LASTING_SHARE * change
     return lasting
 
 

@@ -13,5 +13,5 @@ PHASOR = (np.complex64, LANES)  # a complex amplitude for each
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
-    """A structured type. numba writes a type's description into every symbol name, so keep them small."""
+    """A structured type with these fields, in order."""
     return np.dtype(list(fields.items()), align=True)

@@ -11,6 +11,7 @@ from adaptive.kernels.arrays import Array
 from adaptive.kernels.jit import subroutine
 from adaptive.kernels.simd import Pointer
 
+from .harmonics import MOST_ALIASED, Source, folded
 from .records import Record, record
 
 _CLEARANCE_HZ = 5.0  # a line nearer than this to a harmonic, or to zero, is left alone
@@ -22,11 +23,11 @@ _WIDEST_HZ = 12.0  # of the notch
 NOTCH = record(zero=np.float64, radius=np.float64)
 
 
-def find_rival(power: Array, rate: float, harmonics: Array) -> float | None:
-    """Its frequency in a power spectrum, given where the harmonics appear."""
+def find_rival(power: Array, rate: float, fundamental: float) -> float | None:
+    """Its frequency, from a power spectrum."""
     step = rate / (2 * (len(power) - 1))
     away = power.astype(float)
-    for hertz in (0, *harmonics):
+    for hertz in (0, *_harmonics(fundamental, rate)):
         away[max(0, round((hertz - _CLEARANCE_HZ) / step)) : round((hertz + _CLEARANCE_HZ) / step) + 1] = 0
     peak = int(away.argmax())
     lobe = np.arange(max(0, peak - _LOBE_BINS), min(len(away), peak + _LOBE_BINS + 1))
@@ -35,13 +36,17 @@ def find_rival(power: Array, rate: float, harmonics: Array) -> float | None:
     return float(np.average(lobe, weights=away[lobe])) * step
 
 
-def new_notch(rival: float | None, rate: float, harmonics: Array) -> Array:
+def new_notch(source: Source, rate: float) -> Array:
     """One record. The notch is as wide as the nearest harmonic allows, so that the line may be a little off."""
-    notch = np.zeros(1, NOTCH)
+    notch, rival = np.zeros(1, NOTCH), source.rival
     if rival is not None:
-        width = np.clip(np.abs(harmonics - rival).min() / 2, _CLEARANCE_HZ / 2, _WIDEST_HZ)
+        width = np.clip(np.abs(_harmonics(source.hertz, rate) - rival).min() / 2, _CLEARANCE_HZ / 2, _WIDEST_HZ)
         notch[0] = -2 * math.cos(2 * math.pi * rival / rate), math.exp(-math.pi * width / rate)
     return notch
+
+
+def _harmonics(fundamental: float, rate: float) -> Array:
+    return folded(fundamental * np.arange(1, 1 + max(MOST_ALIASED, math.ceil(rate / 2 / fundamental))), rate)
 
 
 def response(notch: Array, delay: Array) -> Array:

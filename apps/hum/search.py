@@ -9,7 +9,7 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 
-from .harmonics import MOST_ALIASED, Source, distinct, folded
+from .harmonics import Source, distinct, folded
 from .rival import find_rival
 
 MAINS = (50, 60)
@@ -78,10 +78,7 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
     for mains, total, best in zip(candidates, support, proof, strict=True):
         offset = float(np.median(_OFFSETS[total >= _PLATEAU * total.max()]))
         if abs(offset) <= reach and best[total.argmax()] > _PROOF:
-            harmonics = folded(
-                (mains + offset) * np.arange(1, 1 + max(MOST_ALIASED, rate / factor // mains)), rate / factor
-            )
-            rival = find_rival(shares, rate / factor, harmonics)
+            rival = find_rival(shares, rate / factor, mains + offset)
             sightings.append(Sighting(mains, mains + offset, float(total.max()), rival))
     return max(sightings, key=lambda sighting: sighting.evidence, default=None)
 
@@ -126,7 +123,8 @@ def _evidence(power: Array, bins: _Bins) -> Array:
     # Any foreign line lies near some high harmonic, so it takes several of those to prove the mains.
     total = evidence[:, : bins.low].sum(axis=1) + np.minimum(evidence[:, bins.low :], _PROOF / 3).sum(axis=1)
     # Among many foreign lines, some far-off fundamental always fits a few. So there it must show itself.
-    return np.where(np.abs(_OFFSETS) > _GRID_REACH_HZ, np.minimum(total, _HARMONICS * evidence[:, 0]), total)
+    far = np.abs(_OFFSETS) > _GRID_REACH_HZ
+    return np.asarray(np.where(far, np.minimum(total, _HARMONICS * evidence[:, 0]), total))
 
 
 @functools.lru_cache(maxsize=32)
