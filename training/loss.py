@@ -7,9 +7,9 @@ from adaptive.apps.denoiser.bands import CENTRES_HZ, NARROW_HZ
 
 from .examples import COMPRESSION
 
-SPECTRAL_WEIGHT, WAVEFORM_WEIGHT, LOUDNESS_WEIGHT = 3, 0.4, 10
+SPECTRAL_WEIGHT, WAVEFORM_WEIGHT, LOUDNESS_WEIGHT = 4, 0.35, 10
 NEGLIGIBLE = 2e-4  # an error that is not worth lowering. Speech has a power of about 0.25
-INAUDIBLE = 2e-6  # power in half a critical band
+INAUDIBLE = 7e-6  # power in half a critical band
 LOUDNESS_EXPONENT = 0.23  # Zwicker's law
 MASKED = 0.12  # share of a band's loudness within which a difference is not heard
 ADDED_WEIGHT = 0.3  # of sound that was not in the speech, which annoys more than sound that is missing

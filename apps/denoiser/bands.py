@@ -41,6 +41,8 @@ def new_bands(rate: float, size: int) -> Bands:
     hertz = np.fft.rfftfreq(size, 1 / rate)
     place = np.interp(hertz, [*CENTRES_HZ, _ABOVE_HZ], np.arange(BANDS + 1))
     triangles = np.maximum(0, 1 - abs(place - np.arange(BANDS)[:, None])) * (hertz <= TOP_HZ)
+    # A narrow band is one bin at any rate: a mean of two would vary less than the noise that the network knows.
+    triangles[:NARROW_BANDS] = np.arange(len(hertz)) == np.round(CENTRES_HZ[:NARROW_BANDS, None] / hertz[1])
     first, count = np.argmax(triangles > 0, axis=1), np.count_nonzero(triangles, axis=1)
     weights = np.zeros((BANDS, count.max() + _PADDING), np.float32)
     for row, triangle in zip(weights, triangles, strict=True):

@@ -5,6 +5,7 @@ microphone -+-> hold back -> subtract what the reference predicts -> tones, supp
 """
 
 import itertools
+import math
 
 import numpy as np
 
@@ -17,9 +18,9 @@ from .arbiter import VERDICT, arbitrate
 from .channel import Channel
 from .findings import ReferenceUse
 from .framing import Framing
-from .lateness import LatenessEstimator
+from .lead import MOST_EARLY_SECONDS, LeadEstimator
 
-_PATH = Path(seconds=0.256, steady_change=0.0125, quick_change=3.75, distorts=False)
+_PATH = Path(seconds=0.192, longest_delay=MOST_EARLY_SECONDS, steady_change=2e-4, quick_change=0.3, distorts=False)
 _MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing
 _LEAST_OVERLAP_SECONDS = 0.002  # frames that overlap less would click
 _OFFSET_HZ = 1.0  # the corner of the filter that removes offsets: too low to turn the phase of a voice
@@ -35,12 +36,14 @@ class ReferencedChannel:
         self._rate, self._framing = rate, framing
         self.alone, self._cancelled = Channel(rate, framing, strength), Channel(rate, framing, strength)
         self._linear = LinearStage(rate, framing.block, references, _PATH)
-        self._lateness = LatenessEstimator(rate, framing.block)
+        self._leads = LeadEstimator(rate, framing.block)
         self._verdict = np.zeros(1, VERDICT)
         self._offsets: Array | None = None
         self._past = np.zeros(framing.overlap, np.float32)  # of the microphone
-        self._late_by = -1
-        self._hold_back(0)
+        self._margin = round(_MARGIN_SECONDS * rate)
+        self._most_held = framing.overlap - round(_LEAST_OVERLAP_SECONDS * rate)
+        self._lead = math.nan  # samples
+        self._hold_back(self._margin)
 
     def process(self, signal: Array, reference: Array, out: Array) -> None:
         """Fill `out` from contiguous signal[frames] and reference[references, frames]."""
@@ -56,14 +59,12 @@ class ReferencedChannel:
             return "holds the voice"
         if self._verdict["helps"][0]:
             return "cancelling"
-        return "too late" if self._late_by > self._held else "unrelated"
+        return "too late" if -self._lead > self._held else "unrelated"
 
     @property
     def lead(self) -> float | None:
         """Seconds by which the reference hears the noise before the microphone, once that is clear."""
-        if self._late_by > self._held or self._linear.delay is None:
-            return None if self._late_by < 0 else -self._late_by / self._rate
-        return self._linear.delay - self._held / self._rate
+        return None if math.isnan(self._lead) else self._lead / self._rate
 
     def _without_offsets(self, signals: Array) -> Array:
         if self._offsets is None:
@@ -72,27 +73,24 @@ class ReferencedChannel:
         return signals
 
     def _cancel(self, signals: Array, out: Array) -> Array:
-        """Clean in runs of hops over which the reference's lateness stays the same."""
+        """Clean in runs of hops, each of which begins where the microphone may have to be held back more."""
         block, hop, _ = self._framing
-        lateness = self._lateness.process(signals[0], signals[1:].sum(axis=0))[hop // block - 1 :: hop // block]
-        edges = [0, *np.flatnonzero(np.diff(lateness)) + 1, len(lateness)]
+        leads = self._leads.process(signals[0], signals[1:].sum(axis=0))[hop // block - 1 :: hop // block]
+        self._lead = float(leads[-1])
+        lateness = np.where((-self._most_held < leads) & (leads < 0), -leads, 0).astype(int)
         reports = []
-        for start, stop in itertools.pairwise(edges):
-            self._late_by, run = int(lateness[start]), slice(start * hop, stop * hop)
-            if self._held - _MARGIN_SECONDS * self._rate / 2 < self._late_by < self._most_held:
-                self._hold_back(self._late_by)
+        for start, stop in itertools.pairwise([0, *np.flatnonzero(np.diff(lateness)) + 1, len(lateness)]):
+            if lateness[start] > self._held - self._margin // 2:
+                self._hold_back(min(int(lateness[start]) + self._margin, self._most_held))
+            run = slice(start * hop, stop * hop)
             microphone = self._delayed(signals[0, run])
             residue = np.empty_like(microphone)
             self._linear.process(microphone, np.ascontiguousarray(signals[1:, run]), residue)
             reports.append(self._cancelled.process(residue, out[run]))
         return np.concatenate(reports)
 
-    @property
-    def _most_held(self) -> int:
-        return self._framing.overlap - round(_LEAST_OVERLAP_SECONDS * self._rate)
-
-    def _hold_back(self, late_by: int) -> None:
-        self._held = min(late_by + round(_MARGIN_SECONDS * self._rate), self._most_held)
+    def _hold_back(self, samples: int) -> None:
+        self._held = samples
         self._cancelled.suppressor.shorten_overlap(self._framing.overlap - self._held)
 
     def _delayed(self, microphone: Array) -> Array:
