@@ -6,8 +6,6 @@ of the same kind, for itself and its harmonics. Without tones the audio comes ba
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from adaptive.errors import require_number
 from adaptive.kernels.arrays import Array
 

@@ -63,6 +63,7 @@ class HumCanceller(Cleaner):
             signal, reference = _as_columns(*self._admit(*block))
             for cleaned in self._offline.feed(signal, reference):
                 yield from self._in_pieces(cleaned)
+                del cleaned  # before the next stretch is made
         if self._last is not None:
             yield from self._in_pieces(self._offline.finish())
             self.reset()

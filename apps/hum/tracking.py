@@ -29,7 +29,7 @@ _STEP_PROOF = 1.6  # the mean surprise at which every line expects a step. Share
 _SETTLING_BLOCKS = 10  # before another step
 _BEYOND_DOUBT = 500.0  # 27 dB: see `hold_out`
 _SWELL_NOISE = 5.0  # variances: a smaller change in the reference is its own noise
-_MOST_SWELL = 8.0  # beyond this the reference has come loose
+_MOST_SWELL = 4.0  # beyond this the reference has come loose or been struck, and is ignored
 
 CLOCK = record(
     part=np.int64,  # samples in a third of a block
@@ -198,8 +198,9 @@ def _follow_reference(state: State) -> float:
         clock.first_size = clock.first_size or size
         change, noise = size - clock.first_size, state.backgrounds[clock.signals, 0].floor[0]
         believed = change * max(0.0, 1 - _SWELL_NOISE * noise / (change * change + 1e-30))
-        if was_heard(found):
-            clock.swell = min(max(clock.swell * (1 + believed / clock.first_size), 1 / _MOST_SWELL), _MOST_SWELL)
+        swell = clock.swell * (1 + believed / clock.first_size)
+        if was_heard(found) and 1 / _MOST_SWELL < swell < _MOST_SWELL:
+            clock.swell = swell
     state.steps[clock.blocks % len(state.steps)].swell = clock.swell
     return float(clock.swell / before)
 
