@@ -14,6 +14,7 @@ from .base import Filter
 from .layout import Layout
 
 MAX_BLOCK = 2**16
+_WORK_PER_PARTITION = 64  # a sample takes as long as this many multiply-adds
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,6 +46,10 @@ class _FrequencyDomain(Filter[State]):
             frames=aligned_zeros((channels, 2 * block), layout.dtype),
             scratch=aligned_zeros((channels, frequency_domain.SCRATCH_ROWS, bins), layout.real),
         )
+
+    @property
+    def _work(self) -> int:
+        return _WORK_PER_PARTITION * -(-self.taps // self.block)
 
     def _bins(self, state: State) -> int:
         return 2 * self.block if np.iscomplexobj(state.lines) else self.block + 1
@@ -110,10 +115,11 @@ class KalmanFilter(_FrequencyDomain):
     Args:
         block: Samples between updates, a power of two from 64. It adds no delay.
         change: The share of the path's power that is expected to change with each sample, below 1 / (2 * block).
-            Larger follows a moving path sooner; smaller cancels a steady one more deeply.
+            Larger follows a drifting path better, and smaller cancels a steady one more deeply. An abrupt change is
+            noticed at any setting.
     """
 
-    change: float = 1e-6
+    change: float = 1e-7
 
     name = "kalman"
 

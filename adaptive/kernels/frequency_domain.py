@@ -34,6 +34,9 @@ from .simd import Pointer, lanes, load, move, pointer, store, tiny, zeros
 
 SCRATCH_ROWS = 4
 TURNS = 3  # partitions constrained at each block, beside the first
+_SURGE = 2.0  # a sample with this many times the energy of any whole block before it
+_CHANCE = 0.05  # coherence of error and estimate that two voices seldom exceed
+_TAIL = 0.1  # of the Kalman filter's prior: most responses decay, but one that comes late must be learned too
 
 PROGRESS = np.dtype(
     [
@@ -41,7 +44,11 @@ PROGRESS = np.dtype(
         ("blocks", "i8"),
         ("unconstrained", "i8"),  # whether the weights have moved since all partitions were constrained
         ("primary", "f8"),  # energy of the block in hand
+        ("estimate", "f8"),  # likewise
+        ("lasting_estimate", "f8"),
         ("gain", "f8"),  # of the path, as presumed
+        ("loudest", "f8"),  # energy of any block of the references
+        ("surge", "f8"),  # the power of a sample that discards the weights; zero while none does
         ("gauge", path_gain.GAUGE),
     ]
 )
@@ -89,6 +96,8 @@ def partitioned(signals: Signals, start: int, stop: int, state: State, parameter
         n = start
         while n < stop:
             span = span_of(signals, index, n, min(stop, n + block - progress.filled))
+            if adapt and progress.surge > 0:
+                span = span_of(signals, index, n, n + _frames_before_surge(weights, progress, span))
             _filter(channel, progress, span)
             if progress.filled == block:
                 if adapt:
@@ -109,7 +118,7 @@ def _channel(state: State, index: int) -> _Channel:
     weights = Spectra(_own(state.weights, index), references, partitions, partitions, 0, bins)
     return _Channel(
         Transform(_own(state.plans, index), _own(state.frames, index), state.errors.shape[1], bins),
-        kalman.Belief(weights, _own(state.uncertainty, index), _own(state.rows, index)),
+        kalman.Belief(weights, _own(state.uncertainty, index), _own(state.rows, index), _TAIL),
         _own(state.inputs, index),
         _own(state.lines, index),
         _own(state.errors, index),
@@ -129,6 +138,23 @@ def _line(channel: _Channel, reference: int, offset: int) -> Pointer:
 
 
 @inline
+def _frames_before_surge(weights: Spectra, progress: Any, span: Span) -> int:
+    """Weights that explain nothing were fitted to noise, perhaps at a huge gain. At the sample where a faint
+    reference turns loud they are discarded, or they would make a burst."""
+    calm = span.frames
+    for r in range(span.references):
+        for i in range(calm):
+            if power_of(span.x[r * span.stride + i]) > progress.surge:
+                calm = i
+                break
+    if calm > 0:
+        return calm
+    clear(weights.first, weights.references * weights.partitions * 2 * weights.bins)
+    progress.gain = progress.surge = 0.0
+    return span.frames
+
+
+@inline
 def _filter(channel: _Channel, progress: Any, span: Span) -> None:
     """Add a span to the block in hand, and give its outputs."""
     transform, inputs, filled = channel.transform, _inputs(channel, progress), progress.filled
@@ -140,6 +166,7 @@ def _filter(channel: _Channel, progress: Any, span: Span) -> None:
         span.y[i], span.e[i] = estimates[i], span.d[i] - estimates[i]
     move(pointer(channel.errors, filled), span.e, span.frames)
     progress.primary += _energy(span.d, span.frames)
+    progress.estimate += _energy(span.y, span.frames)
     progress.filled += span.frames
 
 
@@ -160,18 +187,28 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
         heard += _energy(_line(channel, r, transform.block), transform.block)
     left = _energy(channel.errors, transform.block)
     path_gain.observe(progress.gauge, inputs.partitions, heard, progress.primary, left)
+    progress.loudest = max(progress.loudest, heard)
+    progress.surge = 0.0 if path_gain.is_explained(progress.gauge) else _SURGE * progress.loudest
     error_spectrum(transform, channel.errors, error)
     if parameters.is_kalman:
         gain = kalman.revised_gain(progress.gauge, progress.gain)
         if gain != progress.gain:
             kalman.presume(belief, progress.gain, gain)
         progress.gain = gain
-        kalman.update(belief, inputs, error, parameters.rate, gain, scratch)
+        kalman.update(belief, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
     elif path_gain.gain(progress.gauge) > 0:
         _normalise(inputs, error, belief.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
         _descend(belief.weights, inputs, error)
     constrain_in_turn(transform, belief.weights, parameters.taps, progress.blocks, TURNS)
     progress.unconstrained = 1
+
+
+@inline
+def _alarm(progress: Any) -> float:
+    gauge = progress.gauge
+    progress.lasting_estimate += path_gain.LASTING * (progress.estimate - progress.lasting_estimate)
+    cross = (gauge.primary - progress.lasting_estimate - gauge.error) / 2
+    return kalman.alarm(cross, progress.lasting_estimate, gauge.error, _CHANCE)
 
 
 @inline
@@ -215,5 +252,5 @@ def _next_block(channel: _Channel, progress: Any) -> None:
     for r in range(channel.belief.weights.references):
         move(_line(channel, r, 0), _line(channel, r, block), block)
         clear(_line(channel, r, block), block)
-    progress.filled, progress.primary = 0, 0.0
+    progress.filled, progress.primary, progress.estimate = 0, 0.0, 0.0
     progress.blocks += 1

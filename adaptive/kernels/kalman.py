@@ -3,8 +3,8 @@
 Each weight has an uncertainty P, and in each bin
 
     R  = sum over partitions of P * |X|^2           the error that the uncertainty accounts for
-    W += P * conj(X) * E / (R + N)                  N: the recent power of E, which a talker or noise raises
-    P  = P * (1 - c * P * |X|^2 / (R + N)) + q * (|W|^2 - P)
+    W += P * conj(X) * E / (R + N)                  N follows the recent power of E, which a talker or noise raises
+    P  = (1 - q) * P * (1 - c * P * |X|^2 / (R + N)) + q * |W|^2
 
 so the step is large while the weights are in doubt, and small while the primary holds something else.
 The starting P follows the signals' levels: see `presume`.
@@ -18,12 +18,12 @@ from .partitioned import Spectra, clear, correlation_at, load_bins, power_at, re
 from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
-_CAUTION = 1.0  # N, over the recent power of E
+_CAUTION = 0.8  # N, over the recent power of E
 _LEARNED = 0.5  # c: half of each frame is new
-_SHARED = 0.2  # of the process noise is spread over all partitions, since a path may grow where it had nothing
+_SHARED = 0.08  # of the process noise is spread over all partitions, since a path may grow where it had nothing
 _UNSEEN = 1e-3  # of the prior keeps arriving as process noise, so that weights of zero can still move
-_TAIL = 0.08  # the prior of the last partition, relative to the first: paths decay
-_HEADROOM = 4.0  # the prior, over the gain guessed: one too small costs far more than one too large
+_HEADROOM = 10.0  # the prior, over the gain guessed: one too small costs far more than one too large
+_ALARM = 0.5  # q, when the whole error is the filter's own estimate
 _HYSTERESIS = 2.0  # the prior is revised when the guess has moved by this factor
 
 
@@ -33,6 +33,7 @@ class Belief(NamedTuple):
     weights: Spectra
     uncertainty: Pointer  # [references, partitions, bins]
     rows: Pointer  # [ROWS, bins]
+    tail: float  # the prior at the end of the path, relative to its start
 
 
 @inline
@@ -48,9 +49,10 @@ def expected_error(belief: Belief) -> Pointer:
 
 
 @inline
-def prior_of(gain: float, partition: int, partitions: int) -> float:
+def prior_of(belief: Belief, gain: float, partition: int) -> float:
     """The uncertainty of a partition of which nothing is known but the path's gain."""
-    shape = _TAIL ** (partition / partitions)
+    partitions = belief.weights.partitions
+    shape = belief.tail ** (partition / partitions)
     prior: float = _HEADROOM * gain * shape / partitions
     return prior
 
@@ -63,6 +65,16 @@ def revised_gain(gauge: Any, presumed: float) -> float:
     return guess if falls or guess > presumed * _HYSTERESIS else presumed
 
 
+@inline
+def alarm(cross: float, estimate: float, error: float, chance: float) -> float:
+    """What to add to q, given recent sums of e * y, y * y and e * e.
+
+    A talker correlates with the estimate only by `chance`, but the error of a path that has moved does more.
+    """
+    coherence = min(cross / estimate * cross / error, 1.0) if estimate > 0 and error > 0 else 0.0
+    return _ALARM * max(coherence - chance, 0.0)
+
+
 @subroutine
 def presume(belief: Belief, old_gain: float, gain: float) -> None:
     """Exchange the prior. A lower one takes back what was learned on little evidence, as Bayes' rule says.
@@ -73,7 +85,7 @@ def presume(belief: Belief, old_gain: float, gain: float) -> None:
     for reference in range(weights.references):
         for partition in range(weights.partitions):
             w, p = spectrum(weights, reference, partition), uncertainty_of(belief, reference, partition)
-            prior = prior_of(gain, partition, weights.partitions)
+            prior = prior_of(belief, gain, partition)
             for k in range(bins):
                 if old_gain == 0:
                     p[k] = prior
@@ -92,7 +104,7 @@ def update(belief: Belief, inputs: Spectra, error: Pointer, change: float, gain:
     """
     weights, bins, v = belief.weights, belief.weights.bins, zeros(error, 1)
     learning, arriving, mean_power = scratch, pointer(scratch, bins), pointer(belief.rows, 2 * bins)
-    _weigh_error(belief, inputs, error, learning)
+    _weigh_error(belief, inputs, error, _LEARNED * (1 - change), learning)
     count = weights.references * weights.partitions
     for k in range(0, bins, lanes(v)):
         store(arriving, k, change * (_SHARED * load(mean_power, k, v) + _UNSEEN * gain / weights.partitions))
@@ -115,8 +127,8 @@ def update(belief: Belief, inputs: Spectra, error: Pointer, change: float, gain:
 
 
 @inline
-def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learning: Pointer) -> None:
-    """Renew R and N, divide E by their sum, and leave c / (R + N) in `learning`."""
+def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learned: float, learning: Pointer) -> None:
+    """Renew R and N, divide E by their sum, and leave learned / (R + N) in `learning`."""
     bins, v, noise, expected = inputs.bins, zeros(error, 1), belief.rows, expected_error(belief)
     clear(expected, bins)
     for reference in range(belief.weights.references):
@@ -129,4 +141,4 @@ def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learning: Poin
         inverse = 1 / maximum(load(expected, k, v) + _CAUTION * power, tiny(v))
         real, imaginary = load_bins(error, bins, k)
         store_bins(error, bins, k, inverse * real, inverse * imaginary)
-        store(learning, k, _LEARNED * inverse)
+        store(learning, k, learned * inverse)

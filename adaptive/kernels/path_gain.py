@@ -11,7 +11,7 @@ import numpy as np
 from .jit import inline
 
 _MEMORY = 256  # blocks of a reference at its usual loudness
-_LASTING = 1 / 32  # weight of one block in the lasting powers
+LASTING = 1 / 32  # weight of one block in the lasting powers
 _EXPLAINED = 0.5  # an error below this share of the primary shows that the weights are real
 _RANGE = 1e30  # gains beyond this, or its inverse, would overflow float32
 
@@ -22,8 +22,8 @@ GAUGE = np.dtype([(name, "f8") for name in ("reference", "cross", "square", "pri
 def observe(gauge: Any, partitions: int, reference: float, primary: float, error: float) -> None:
     """Take in the energies of one block."""
     gauge.reference += (reference - gauge.reference) / (1 + partitions / 4)  # the path spreads it about so far
-    gauge.primary += _LASTING * (primary - gauge.primary)
-    gauge.error += _LASTING * (error - gauge.error)
+    gauge.primary += LASTING * (primary - gauge.primary)
+    gauge.error += LASTING * (error - gauge.error)
     weight = gauge.reference**2
     if weight > 0:  # the past is forgotten only as fast as evidence comes to replace it
         kept = 1 - min(1 / _MEMORY, 2 * weight / (gauge.square + weight))

@@ -43,7 +43,7 @@ def recall(aligner: Aligner, reference: int, delay: float, block: int, out: Poin
     width, whole = aligner.history.shape[1], int(delay)
     start = (aligner.end[0] - 2 * block - whole - REACH) % (width // 2)
     samples = pointer(aligner.history, reference * width + start)
-    if whole < REACH:
+    if not delay >= REACH:
         move(out, pointer(samples, REACH), 2 * block)
         return
     phase = (delay - whole) * _PHASES

@@ -10,19 +10,20 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import Transform, clear, correlation_at, load_bins, store_bins, to_frame
+from adaptive.kernels.partitioned import Transform, clear, correlation_at, load_bins, store_bins, to_frame, to_spectrum
 from adaptive.kernels.simd import Pointer, fma, lanes, like, pointer, total, zeros
 
-_BINS = 64  # 4 kHz or more
-_MEMORY = 0.8  # seconds of correlation
-_LEVEL_WEIGHT = 0.15  # of one block in the powers that whiten
+_BINS = 64  # about 4 kHz
+_MEMORY = 2.0  # seconds of correlation
+_LEVEL_WEIGHT = 0.8  # of one block in the powers that whiten
 _FAINT = 1e-4  # of a signal's loudest power: whitening does not raise what is below
 _PEAK_DECAY = 0.999  # of that loudest power, each block
+_TAPER = 0.125  # of a block, at each end
 _INTERVAL = 4  # blocks between searches
-CLEAR_PEAK = 8.0  # standard deviations: chance reaches about 6 between two voices
-_OWN_SHARE = 0.3  # of the energy around a peak counts against it: voiced sounds raise whole blocks of lags
+CLEAR_PEAK = 5.5  # standard deviations: chance reaches about 5 between two voices
+_OWN_SHARE = 0.01  # of the energy around a peak counts against it: voiced sounds raise whole blocks of lags
 _AGREEING = 3  # searches in a row that must give the same delay
-_WARM_UP = 0.1  # of the memory must be filled: the first few blocks correlate with anything
+_WARM_UP = 0.05  # of the memory must be filled: the first few blocks correlate with anything
 _LEAST = np.float32(1e-30)
 
 FINDING = np.dtype(
@@ -58,11 +59,12 @@ def new_delay_estimator(rate: float, block: int, longest: int) -> DelayEstimator
 
 @subroutine
 def track_delay(estimator: DelayEstimator, transform: Transform, far: Pointer, mic: Pointer, scratch: Pointer) -> bool:
-    """Take in the far end's X, and the microphone's block transformed like E. Says if the delay is a new one."""
+    """Take in the far end's X and a block of the microphone. Says whether the delay is freshly confirmed."""
     finding, lags = estimator.finding[0], len(estimator.far)
     newest, whitened = -finding.blocks % lags, pointer(estimator.mic, 0)
     _whiten(far, transform.bins, pointer(estimator.levels, 0), pointer(estimator.far, newest * 2 * _BINS))
-    _whiten(mic, transform.bins, pointer(estimator.levels, _BINS + 1), whitened)
+    _tapered_spectrum(transform, mic, scratch)
+    _whiten(scratch, transform.bins, pointer(estimator.levels, _BINS + 1), whitened)
     kept = like(whitened[0], finding.kept)
     for lag in range(lags):
         slot = newest + lag - (lags if newest + lag >= lags else 0)
@@ -81,9 +83,18 @@ def track_delay(estimator: DelayEstimator, transform: Transform, far: Pointer, m
     finding.candidate, finding.agreeing = delay, finding.agreeing + 1 if agrees else 0
     if finding.agreeing < _AGREEING - 1:
         return False
-    is_new: bool = finding.delay < 0 or abs(delay - finding.delay) > tolerance
     finding.delay = delay
-    return is_new
+    return True
+
+
+@inline
+def _tapered_spectrum(transform: Transform, samples: Pointer, out: Pointer) -> None:
+    """As E is made, but faded in and out: whitening would make the edges of any two signals' blocks correlate."""
+    block, slope = transform.block, np.float32(1 / (_TAPER * transform.block))
+    for i in range(block):
+        taper = min(np.float32(min(i + 1, block - i)) * slope, np.float32(1))
+        transform.frame[i], transform.frame[block + i] = 0, taper * samples[i]
+    to_spectrum(transform, transform.frame, out)
 
 
 @subroutine

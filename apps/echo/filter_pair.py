@@ -24,20 +24,29 @@ from adaptive.kernels.partitioned import (
 from adaptive.kernels.simd import Pointer, move, pointer
 
 STEADY, QUICK = range(2)
-_TURNS = 3  # partitions of each filter constrained in a block, beside the first
-_BLEND_KEPT = 0.9  # each block, of the sums that set the blend
+HEALTH_SIGNS = 7
+_TAIL = 0.004  # of the prior: an aligned echo is strongest at the start
+_TURNS = 5  # partitions of each filter constrained in a block, beside the first
+_BLEND_KEPT = 0.95  # each block, of the sums that set the blend
+_FAVOUR = 0.1  # the correlation that a near talker gives by chance, which must not count for the quick filter
 _ENERGY_KEPT = 0.95  # each block, of the energies that compare the filters
 _FIT_KEPT = 0.97  # each block, of the sums that tell whether the estimate is in the microphone
 _QUICK_WINS = 0.7  # with this share of the steady filter's error
 _STEADY_WINS = 0.5  # with this share of the quick filter's
 _INHERITED = 0.3  # of the quick filter's uncertainty goes with its weights
 _FIT_MARGIN = 1.3  # an estimate is scaled down only if it overshoots the microphone by more
-_ALARM = 0.1  # process noise added to the quick filter when its whole error is its own estimate
-_DOUBT = 0.3  # of the prior comes back when the delay jumps
+_CHANCE = 0.004  # coherence of error and estimate that the quick filter ignores: it can afford false alarms
+_WORKS = 0.4  # a filter that leaves less than this share of the microphone is pruned
+_SIGNIFICANT = 0.5  # the mean of |W|^2 / P below which a partition counts as empty
+_BROAD = 0.62  # share of the bins that must be about equally well known: a voice leaves too many unheard
+_PRUNE_KEPT = 0.5
+_LEAST = np.float32(1e-36)
+_DOUBT = 0.75  # of the prior comes back when the delay jumps
 
 SCORE = np.dtype(
     [
         *((name, "f8") for name in ("steady", "quick", "lead", "gap", "fit", "estimate", "own", "own_estimate")),
+        *((name, "f8") for name in ("block_mic", "block_estimate", "block_error")),  # energies; of the steady filter
         ("blend", "f8"),  # the steady filter's share
         ("scale", "f8"),  # of the blended estimate
         ("gain", "f8"),  # of the path, as presumed
@@ -78,7 +87,7 @@ def belief_of(pair: FilterPair, which: int) -> kalman.Belief:
     size = references * partitions * bins
     weights = Spectra(pointer(pair.weights, which * 2 * size), references, partitions, partitions, 0, bins)
     rows = pointer(pair.rows, which * kalman.ROWS * bins)
-    return kalman.Belief(weights, pointer(pair.uncertainty, which * size), rows)
+    return kalman.Belief(weights, pointer(pair.uncertainty, which * size), rows, _TAIL)
 
 
 @inline
@@ -91,8 +100,8 @@ def error_of(pair: FilterPair, which: int) -> Pointer:
 def measure(pair: FilterPair, transform: Transform, inputs: Spectra, mic: Pointer, heard: float) -> None:
     """Find both filters' errors for a block, in which the far end's energy is `heard`."""
     score, block = pair.score[0], transform.block
-    primary = dot(mic, mic, block)
-    path_gain.observe(score.gauge, inputs.partitions, heard, primary, score.steady * (1 - _ENERGY_KEPT))
+    score.block_mic = dot(mic, mic, block)
+    path_gain.observe(score.gauge, inputs.partitions, heard, score.block_mic, score.steady * (1 - _ENERGY_KEPT))
     gain = kalman.revised_gain(score.gauge, score.gain)
     for which in range(2):
         belief, error = belief_of(pair, which), pointer(pair.errors, which * block)
@@ -104,6 +113,8 @@ def measure(pair: FilterPair, transform: Transform, inputs: Spectra, mic: Pointe
         if which == QUICK:
             score.own = _ENERGY_KEPT * score.own + dot(error, estimate, block)
             score.own_estimate = _ENERGY_KEPT * score.own_estimate + dot(estimate, estimate, block)
+        else:
+            score.block_estimate, score.block_error = dot(estimate, estimate, block), dot(error, error, block)
         error_spectrum(transform, error, error_of(pair, which))
     score.gain = gain
 
@@ -126,7 +137,7 @@ def subtract(pair: FilterPair, mic: Pointer, has_echo: bool, out: Pointer) -> No
         out[i] = quick[i] - steady[i]
     score.lead = _BLEND_KEPT * score.lead + dot(quick, out, block)
     score.gap = _BLEND_KEPT * score.gap + dot(out, out, block)
-    blend = _share(score.lead, score.gap)
+    blend = _share(score.lead + _FAVOUR * np.sqrt(score.gap * score.steady), score.gap)
     _ramp(out, block, score.blend, blend)
     for i in range(block):
         out[i] += mic[i] - quick[i]
@@ -155,16 +166,39 @@ def _ramp(samples: Pointer, count: int, start: float, end: float) -> None:
 def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, scratch: Pointer) -> None:
     """Update both filters from their errors, and let the better one teach the other."""
     score, block = pair.score[0], transform.block
-    steady, quick = pointer(pair.errors, STEADY * block), pointer(pair.errors, QUICK * block)
-    score.steady = _ENERGY_KEPT * score.steady + dot(steady, steady, block)
+    quick = pointer(pair.errors, QUICK * block)
+    score.steady = _ENERGY_KEPT * score.steady + score.block_error
     score.quick = _ENERGY_KEPT * score.quick + dot(quick, quick, block)
     for which in range(2):
         belief, change = belief_of(pair, which), pair.changes[which]
-        if which == QUICK:  # a near talker does not correlate with the estimate, but a path that has moved does
-            change += _ALARM * _share(score.own**2, score.own_estimate * score.quick)
+        if which == QUICK:
+            change += kalman.alarm(score.own, score.own_estimate, score.quick, _CHANCE)
         kalman.update(belief, inputs, error_of(pair, which), change, score.gain, scratch)
         constrain_in_turn(transform, belief.weights, len(pair.taps), blocks, _TURNS)
+    if score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
+        for turn in range(_TURNS):
+            _prune(belief_of(pair, STEADY), block, (blocks * _TURNS + turn) % inputs.partitions)
     _hand_over(pair, score)
+
+
+@inline
+def _prune(belief: kalman.Belief, block: int, partition: int) -> None:
+    """Shrink a partition whose weights are within their own uncertainty of zero. This speeds up short paths."""
+    bins = belief.weights.bins
+    for reference in range(belief.weights.references):
+        w, p = spectrum(belief.weights, reference, partition), kalman.uncertainty_of(belief, reference, partition)
+        significance = whole = np.float32(0)
+        least = p[1]
+        for k in range(1, block):
+            least = min(least, p[k])
+        for k in range(1, block):  # the bins that are best known count most
+            inverse = np.float32(1) / (p[k] + _LEAST)
+            significance += least * inverse * ((w[k] * w[k] + w[bins + k] * w[bins + k]) * inverse)
+            whole += least * inverse
+        if significance < _SIGNIFICANT * whole and whole > _BROAD * block:
+            kept = np.float32(_PRUNE_KEPT)
+            for k in range(bins):
+                w[k], w[bins + k], p[k] = kept * w[k], kept * w[bins + k], kept * p[k]
 
 
 @inline
@@ -178,6 +212,38 @@ def _hand_over(pair: FilterPair, score: Any) -> None:
     elif score.steady < _STEADY_WINS * score.quick:
         move(quick.weights.first, steady.weights.first, 2 * size)
         score.quick = score.steady
+
+
+@inline
+def tell_health(pair: FilterPair, out: Pointer) -> None:
+    """Write HEALTH_SIGNS numbers from -1 to 1, which together tell a path that has moved from a near talker."""
+    score = pair.score[0]
+    out[0], out[1] = score.blend, score.scale
+    out[2] = _contrast(score.quick, score.steady)
+    out[3] = _contrast(score.block_error, score.block_mic)
+    out[4] = _contrast(score.block_estimate, score.block_mic)
+    out[5] = score.own / np.sqrt(score.own_estimate * score.quick) if score.own_estimate * score.quick > 0 else 0.0
+    unexplained = score.block_estimate * score.block_error
+    cross = (score.block_mic - score.block_estimate - score.block_error) / 2
+    out[6] = min(max(cross / np.sqrt(unexplained), -1.0), 1.0) if unexplained > 0 else 0.0
+
+
+@inline
+def _contrast(first: float, second: float) -> float:
+    return 2 * _share(first, first + second) - 1
+
+
+@inline
+def share_within(pair: FilterPair, first: int, last: int) -> float:
+    """How much of the steady filter's energy lies in a range of partitions."""
+    weights = belief_of(pair, STEADY).weights
+    inside = whole = 0.0
+    for reference in range(weights.references):
+        for partition in range(weights.partitions):
+            values = spectrum(weights, reference, partition)
+            energy = dot(values, values, 2 * weights.bins)
+            inside, whole = inside + (energy if first <= partition < last else 0.0), whole + energy
+    return _share(inside, whole)
 
 
 @subroutine
@@ -197,7 +263,7 @@ def shift(pair: FilterPair, transform: Transform, samples: int) -> None:
                 for i in range(max(0, -start), min(block, taps - start)):
                     transform.frame[i] = pair.taps[start + i]
                 to_spectrum(transform, transform.frame, spectrum(weights, reference, partition))
-                doubt = _DOUBT * kalman.prior_of(pair.score[0].gain, partition, weights.partitions)
+                doubt = _DOUBT * kalman.prior_of(belief, pair.score[0].gain, partition)
                 uncertainty = kalman.uncertainty_of(belief, reference, partition)
                 for k in range(weights.bins):
                     uncertainty[k] = doubt

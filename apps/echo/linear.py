@@ -4,14 +4,14 @@ far end -> aligner -> loudspeaker model -> two Kalman filters -> subtracted from
               ^-- delay estimator, drift tracker
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adaptive.kernels import fft, kalman
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import bind, inline, kernel, subroutine
+from adaptive.kernels.jit import bind, inline, kernel
 from adaptive.kernels.partitioned import Spectra, Transform, clear, error_spectrum, spectrum, to_spectrum
 from adaptive.kernels.simd import Pointer, move, pointer
 
@@ -24,12 +24,13 @@ from .loudspeaker import Loudspeaker, bend, follow_level, learn_distortion, new_
 
 _LEAD = 0.75  # blocks of the filter that are kept ahead of the strongest arrival
 _SLACK = 2.0  # blocks by which that arrival may move later before the far end is aligned anew
+_MOST = 0.8  # of a working filter's energy must survive that
 _PROOF = 0.4  # the steady filter shows that there is an echo by leaving this share of the microphone's energy
 _PROOF_KEPT = 0.99  # each block, of the energies that show it
 
 # What the stage tells of each block, for a suppressor: rows of bins, and then a row that starts with numbers.
 STEADY_DOUBT, QUICK_DOUBT, NUMBERS = range(3)  # the error power that each filter expects of its own uncertainty
-DELAY, CLARITY, HAS_ECHO, BLEND = range(4)
+DELAY, CLARITY, HAS_ECHO, HEALTH = range(4)  # the delay is -1 until found; `filter_pair.tell_health` fills the rest
 
 PROGRESS = np.dtype(
     [
@@ -49,8 +50,8 @@ class Path(NamedTuple):
 
     seconds: float = 0.256  # of response after the delay
     longest_delay: float = 0.55  # seconds
-    steady_change: float = 0.0125  # share of the path that the steady filter expects to change in a second
-    quick_change: float = 3.75  # and the quick one
+    steady_change: float = 0.001  # share of the path that the steady filter expects to change in a second
+    quick_change: float = 0.5  # and the quick one
     distorts: bool = True  # whether there is a loudspeaker in it
 
 
@@ -64,7 +65,7 @@ class State(NamedTuple):
     progress: Array
     plan: Array
     frames: Array  # [2, 2 * block]: scratch
-    scratch: Array  # [3, 2, bins]
+    scratch: Array  # [2, 2, bins]
 
 
 class LinearStage:
@@ -86,7 +87,7 @@ class LinearStage:
             progress,
             fft.new_plans(1, 2 * block, np.float32),
             aligned_zeros((2, 2 * block), np.float32),
-            aligned_zeros((3, 2, self.bins), np.float32),
+            aligned_zeros((2, 2, self.bins), np.float32),
         )
         row = np.empty(0, np.float32)
         self._cancel = bind(_cancel, self._state, row, row[None], row, row[None, None])
@@ -110,49 +111,53 @@ class LinearStage:
 
 
 @kernel
-def _cancel(state: State, mic: Array, far: Array, out: Array, report: Array) -> None:
+def _cancel(state: State, mics: Array, far: Array, out: Array, report: Array) -> None:
     mode = flush_denormals()
-    block, bins = state.frames.shape[1] // 2, state.scratch.shape[2]
+    progress, pair, block = state.progress[0], state.pair, state.frames.shape[1] // 2
+    references, partitions, _, bins = state.inputs.shape
     transform = Transform(pointer(state.plan, 0), pointer(state.frames, 0), block, bins)
+    samples, scratch = pointer(state.frames, 2 * block), pointer(state.scratch, 0)
+    steady, error = belief_of(pair, STEADY), error_of(pair, STEADY)
     for index in range(len(report)):
-        start = index * block
-        remember(state.aligner, pointer(far, start), far.shape[1], block)
-        _cancel_block(state, transform, pointer(mic, start), pointer(out, start))
-        _report(state, pointer(report, index * (NUMBERS + 1) * bins), bins)
-        state.progress[0].blocks += 1
+        mic, blocks = pointer(mics, index * block), progress.blocks
+        inputs = Spectra(pointer(state.inputs, 0), references, partitions, partitions, -blocks % partitions, bins)
+        remember(state.aligner, pointer(far, index * block), far.shape[1], block)
+        _mix(state.aligner, transform, samples, scratch)
+        if track_delay(state.estimator, transform, scratch, mic, pointer(scratch, 2 * bins)):
+            _realign(state, transform, inputs, samples)
+        heard = _play(state.aligner, state.speaker, progress, transform, inputs, samples)
+
+        filter_pair.measure(pair, transform, inputs, mic, heard)
+        _seek_proof(progress, pair.score[0], state.estimator.finding[0].delay)
+        filter_pair.subtract(pair, mic, progress.has_echo, pointer(out, index * block))
+
+        if progress.has_echo and progress.distorts:
+            learn_distortion(state.speaker, transform, steady.weights, blocks, error, steady.rows)
+        if progress.delay >= REACH:
+            error_spectrum(transform, mic, scratch)
+            delay = progress.delay + track_drift(state.clock[0], block, bins, scratch, error, steady.rows)
+            progress.delay = delay if REACH <= delay <= progress.longest else progress.delay
+        filter_pair.adapt(pair, transform, inputs, blocks, scratch)
+        _report(pair, progress, state.estimator.finding[0], pointer(report, index * (NUMBERS + 1) * bins), bins)
+        progress.blocks += 1
     restore_denormals(mode)
 
 
 @inline
-def _cancel_block(state: State, transform: Transform, mic: Pointer, out: Pointer) -> None:
-    progress, pair, block, bins = state.progress[0], state.pair, transform.block, transform.bins
-    mic_spectrum, scratch = pointer(state.scratch, 0), pointer(state.scratch, 2 * bins)
-    references, partitions, _, _ = state.inputs.shape
-    inputs = Spectra(pointer(state.inputs, 0), references, partitions, partitions, -progress.blocks % partitions, bins)
-    samples = pointer(state.frames, 2 * block)
-
-    error_spectrum(transform, mic, mic_spectrum)
-    _mix(state.aligner, transform, samples, scratch)
-    if track_delay(state.estimator, transform, scratch, mic_spectrum, pointer(scratch, 2 * bins)):
-        _realign(state, transform, inputs, samples)
-    heard = 0.0
-    for reference in range(references):
-        _load(state.aligner, transform, inputs, reference, 0, progress.delay, samples)
+def _play(
+    aligner: Aligner, speaker: Loudspeaker, progress: Any, transform: Transform, inputs: Spectra, samples: Pointer
+) -> float:
+    """Put into the ring the newest X of each reference, as the loudspeaker plays it. Returns the block's energy."""
+    block, heard = transform.block, 0.0
+    for reference in range(inputs.references):
+        newest = spectrum(inputs, reference, 0)
+        recall(aligner, reference, progress.delay, block, samples)
+        to_spectrum(transform, samples, newest)
         heard += dot(pointer(samples, block), pointer(samples, block), block)
         if progress.distorts:
-            bend(state.speaker, transform, reference, progress.blocks, samples, spectrum(inputs, reference, 0))
-    follow_level(state.speaker, heard / (block * references))
-
-    filter_pair.measure(pair, transform, inputs, mic, heard)
-    _seek_proof(state, mic, block)
-    filter_pair.subtract(pair, mic, progress.has_echo, out)
-    steady, error = belief_of(pair, STEADY), error_of(pair, STEADY)
-    if progress.has_echo and progress.distorts:
-        learn_distortion(state.speaker, transform, steady.weights, progress.blocks, error, steady.rows)
-    if progress.delay >= REACH:
-        step = track_drift(state.clock[0], block, bins, mic_spectrum, error, steady.rows)
-        progress.delay = min(max(progress.delay + step, REACH), progress.longest)
-    filter_pair.adapt(pair, transform, inputs, progress.blocks, scratch)
+            bend(speaker, transform, reference, progress.blocks, samples, newest)
+    follow_level(speaker, heard / (block * inputs.references))
+    return heard
 
 
 @inline
@@ -166,49 +171,41 @@ def _mix(aligner: Aligner, transform: Transform, samples: Pointer, out: Pointer)
     to_spectrum(transform, transform.frame, out)
 
 
-@subroutine
-def _load(
-    aligner: Aligner, transform: Transform, inputs: Spectra, reference: int, age: int, delay: float, samples: Pointer
-) -> None:
-    """Put into the ring the X of `age` blocks ago, and leave its samples in `samples`."""
-    recall(aligner, reference, delay + age * transform.block, transform.block, samples)
-    to_spectrum(transform, samples, spectrum(inputs, reference, age))
-
-
 @inline
 def _realign(state: State, transform: Transform, inputs: Spectra, samples: Pointer) -> None:
-    """Bring a newly found arrival to the front of the filters, unless it is near there."""
+    """Bring the strongest arrival to the front of the filters, unless it is near there."""
     progress, block, arrival = state.progress[0], transform.block, state.estimator.finding[0].delay
-    place = arrival - progress.delay
-    is_outside = not 0 <= place < inputs.partitions * block
-    if is_outside and progress.error < _PROOF * progress.mic:  # the filter works: music that repeats misleads
+    if progress.delay > 0 and _LEAD * block / 2 <= arrival - progress.delay <= (_LEAD + _SLACK) * block:
         return
-    wanted = max(arrival - int(_LEAD * block), REACH if arrival >= 2 * REACH else 0)
-    if progress.delay > 0 and _LEAD * block / 2 <= place <= (_LEAD + _SLACK) * block:
+    wanted = min(arrival - int(_LEAD * block), progress.longest)
+    wanted = wanted if wanted >= REACH else 0
+    step = wanted - int(progress.delay)
+    kept = filter_pair.share_within(state.pair, step // block, step // block + inputs.partitions)
+    # A filter that works is not cut short for a loud reflection, or for music that repeats itself.
+    if abs(step) < REACH or (progress.error < _PROOF * progress.mic and kept < _MOST):
         return
-    step = min(wanted, progress.longest - 1) - int(progress.delay)
-    if step:
-        progress.delay = progress.delay + step if wanted else 0.0
-        filter_pair.shift(state.pair, transform, step)
-        for reference in range(inputs.references):
-            for age in range(1, inputs.partitions):
-                _load(state.aligner, transform, inputs, reference, age, progress.delay, samples)
+    progress.delay = progress.delay + step if wanted else 0.0
+    filter_pair.shift(state.pair, transform, step)
+    for reference in range(inputs.references):
+        for age in range(1, inputs.partitions):
+            recall(state.aligner, reference, progress.delay + age * block, block, samples)
+            to_spectrum(transform, samples, spectrum(inputs, reference, age))
 
 
 @inline
-def _seek_proof(state: State, mic: Pointer, block: int) -> None:
+def _seek_proof(progress: Any, score: Any, arrival: int) -> None:
     """Nothing is subtracted until a clear delay, or a filter that works, shows that there is an echo."""
-    progress, error = state.progress[0], pointer(state.pair.errors, STEADY * block)
-    progress.mic = _PROOF_KEPT * progress.mic + dot(mic, mic, block)
-    progress.error = _PROOF_KEPT * progress.error + dot(error, error, block)
-    if state.estimator.finding[0].delay >= 0 or progress.error < _PROOF * progress.mic:
+    progress.mic = _PROOF_KEPT * progress.mic + score.block_mic
+    progress.error = _PROOF_KEPT * progress.error + score.block_error
+    if arrival >= 0 or progress.error < _PROOF * progress.mic:
         progress.has_echo = True
 
 
 @inline
-def _report(state: State, report: Pointer, bins: int) -> None:
-    move(pointer(report, STEADY_DOUBT * bins), kalman.expected_error(belief_of(state.pair, STEADY)), bins)
-    move(pointer(report, QUICK_DOUBT * bins), kalman.expected_error(belief_of(state.pair, QUICK)), bins)
-    numbers, finding = pointer(report, NUMBERS * bins), state.estimator.finding[0]
-    numbers[DELAY], numbers[CLARITY] = max(finding.delay, 0), finding.clarity
-    numbers[HAS_ECHO], numbers[BLEND] = state.progress[0].has_echo, state.pair.score[0].blend
+def _report(pair: FilterPair, progress: Any, finding: Any, report: Pointer, bins: int) -> None:
+    move(pointer(report, STEADY_DOUBT * bins), kalman.expected_error(belief_of(pair, STEADY)), bins)
+    move(pointer(report, QUICK_DOUBT * bins), kalman.expected_error(belief_of(pair, QUICK)), bins)
+    numbers = pointer(report, NUMBERS * bins)
+    numbers[DELAY], numbers[CLARITY] = finding.delay, finding.clarity
+    numbers[HAS_ECHO] = progress.has_echo
+    filter_pair.tell_health(pair, pointer(numbers, HEALTH))

@@ -3,7 +3,8 @@
     played = x + sum over j of a[j] * shape_j(x)
 
 One shape is even, x^2, and the others are what exceeds each of a few thresholds, so together they make a broken
-line. Through the echo path each gives a regressor for the error, and a small Kalman filter finds `a`.
+line. Each is less its own linear part, which is the filter's to learn. Through the echo path each
+gives a regressor for the error, and a small Kalman filter finds `a`.
 """
 
 from typing import NamedTuple
@@ -12,16 +13,19 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels.partitioned import Spectra, Transform, clear, convolve, error_spectrum, spectrum, to_spectrum
 from adaptive.kernels.simd import Pointer, pointer
+
+from .filter_pair import dot
 
 SHAPES = 4
 _PARTITIONS = 8  # of the path, which hold enough of its energy to point the way
 _FIRST_KNEE = 0.6  # times the level of loud speech
 _KNEE_RATIO = 1.7
 _EVEN = 0.25  # x^2 is scaled to this share of x at that level
-_PRIOR = 0.01  # variance of each coefficient
-_CHANGE = 1e-4  # share of the prior that comes back each block
+_PRIOR = 0.05  # variance of each coefficient
+_LIMIT = 2.0  # of each coefficient
+_CHANGE = 2e-5  # share of the prior that comes back each block
 _DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
 _LEVEL_KEPT = 0.9995  # each block
 _LEVEL_STEP = 1.5  # the shapes are rescaled, and learned afresh, when the level has moved by this factor
@@ -37,6 +41,7 @@ class Loudspeaker(NamedTuple):
     regressors: Array  # [SHAPES, 2, bins]
     information: Array  # [SHAPES, SHAPES + 1]: the normal equations of one block
     level: Array
+    overlaps: Array  # [SHAPES + 1]: lasting inner products of x with each shape, and with itself
 
 
 def new_loudspeaker(references: int, partitions: int, bins: int) -> Loudspeaker:
@@ -48,6 +53,7 @@ def new_loudspeaker(references: int, partitions: int, bins: int) -> Loudspeaker:
         aligned_zeros((SHAPES, 2, bins), np.float32),
         np.zeros((SHAPES, SHAPES + 1)),
         np.zeros(1, LEVEL),
+        np.zeros(SHAPES + 1),
     )
 
 
@@ -61,6 +67,7 @@ def follow_level(speaker: Loudspeaker, power: float) -> None:
     loud = np.sqrt(level.squares / level.powers)
     if not level.unit / _LEVEL_STEP < loud < level.unit * _LEVEL_STEP:
         level.unit = loud
+        clear(pointer(speaker.overlaps, 0), SHAPES + 1)
         for i in range(SHAPES):
             speaker.coefficients[i] = 0
             for j in range(SHAPES):
@@ -78,15 +85,20 @@ def _ring(speaker: Loudspeaker, shape: int, blocks: int) -> Spectra:
 def bend(speaker: Loudspeaker, transform: Transform, reference: int, blocks: int, x: Pointer, out: Pointer) -> None:
     """Add the distortion of two blocks of a reference to their spectrum."""
     unit, frame = np.float32(speaker.level[0].unit) + _LEAST, transform.frame
-    knee = np.float32(_FIRST_KNEE) * unit
+    knee, overlaps, size = np.float32(_FIRST_KNEE) * unit, speaker.overlaps, 2 * transform.block
+    overlaps[SHAPES] = _LEVEL_KEPT * overlaps[SHAPES] + dot(x, x, size)
     for shape in range(SHAPES):
         if shape == 0:
-            for i in range(2 * transform.block):
+            for i in range(size):
                 frame[i] = x[i] * min(max(x[i] * (np.float32(_EVEN) / unit), np.float32(-1)), np.float32(1))
         else:
-            for i in range(2 * transform.block):
+            for i in range(size):
                 frame[i] = x[i] - min(max(x[i], -knee), knee)
             knee *= np.float32(_KNEE_RATIO)
+        overlaps[shape] = _LEVEL_KEPT * overlaps[shape] + dot(frame, x, size)
+        linear_part = np.float32(overlaps[shape] / (overlaps[SHAPES] + _LEAST))
+        for i in range(size):
+            frame[i] -= linear_part * x[i]
         values, coefficient = spectrum(_ring(speaker, shape, blocks), reference, 0), speaker.coefficients[shape]
         to_spectrum(transform, frame, values)
         for k in range(2 * transform.bins):
@@ -136,7 +148,7 @@ def _absorb(speaker: Loudspeaker) -> None:
             variance += rows[i, j] * gain[j] if j >= i else 0
         surprise = rows[i, SHAPES] / variance
         for j in range(SHAPES):
-            speaker.coefficients[j] = min(max(speaker.coefficients[j] + gain[j] * surprise, -1.0), 1.0)
+            speaker.coefficients[j] = min(max(speaker.coefficients[j] + gain[j] * surprise, -_LIMIT), _LIMIT)
             for k in range(SHAPES):
                 covariance[j, k] -= gain[j] * gain[k] / variance
     for j in range(SHAPES):

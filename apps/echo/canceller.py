@@ -1,0 +1,100 @@
+"""The echo canceller: a linear stage and a suppressor for each microphone."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adaptive.errors import AdaptiveError, require_count, require_number
+from adaptive.kernels.arrays import Array
+
+from ..stream import BlockCleaner
+from .linear import LinearStage, Path
+from .network import trained_weights
+from .suppressor import Suppressor
+
+MIN_RATE, MAX_RATE = 8000, 48000
+MAX_MICROPHONES = 32
+MAX_FAR_CHANNELS = 2
+_MAX_LATENCY = 0.016  # seconds
+_LONGEST_BLOCK = 0.012  # seconds: leaves the suppressor's frames at least 4 ms of overlap
+_RECENT = 1.0  # seconds over which the recent reduction is measured
+
+
+@dataclass(frozen=True)
+class EchoFindings:
+    """What the canceller has learned. Delay and drift are those of the first microphone that has an echo."""
+
+    delay_ms: float | None  # from the far end to its strongest arrival; None if no echo has been found
+    drift_ppm: float | None  # positive when the delay grows
+    reduction_db: float  # the microphone's energy over the output's, so far: a near talker lowers it
+    recent_reduction_db: float  # the same over about the last second
+
+
+def framing(rate: float) -> tuple[int, int]:
+    """The samples in a block, and those by which the suppressor's frames overlap."""
+    block = 2 ** int(math.log2(_LONGEST_BLOCK * rate))
+    return block, min(block, int(_MAX_LATENCY * rate) - block)
+
+
+class EchoCanceller(BlockCleaner):
+    """Removes from a microphone the echo of a far end, and keeps the near talker. Call `process(mic, far)`.
+
+    Args:
+        rate: Samples a second, from 8,000 to 48,000.
+        linear: Only subtract the echo's estimate. That leaves more echo, but nothing that troubles a recogniser.
+    """
+
+    _NAMES: ClassVar[tuple[str, str]] = ("mic", "far")
+
+    def __init__(self, rate: float, *, linear: bool = False) -> None:
+        self.rate, self.linear = require_number("rate", rate), linear
+        if not MIN_RATE <= self.rate <= MAX_RATE:
+            raise AdaptiveError(f"Echo is cancelled at 8,000 to 48,000 Hz, not {rate:,g}: resample both signals.")
+        self.block, self._overlap = framing(self.rate)
+        self.latency = self.block - 1 + (0 if linear else self._overlap)
+        self._stages: list[LinearStage] = []
+        self._energies = np.zeros((2, 2))  # [whole and recent, microphone and output]
+
+    def findings(self) -> EchoFindings:
+        """The delay, the drift and the echo reduction so far."""
+        whole, recent = (10 * math.log10(mic / out) if mic > 0 and out > 0 else 0.0 for mic, out in self._energies)
+        for stage in self._stages:
+            if stage.delay is not None:
+                return EchoFindings(1e3 * stage.delay, 1e6 * stage.drift, whole, recent)
+        return EchoFindings(None, None, whole, recent)
+
+    def _start_blocks(self, channels: int, references: int) -> None:
+        if not references:
+            raise AdaptiveError("Cancelling echo needs the far end too: pass what the loudspeaker played.")
+        require_count("The number of microphones", channels, MAX_MICROPHONES)
+        require_count("The number of far-end channels", references, MAX_FAR_CHANNELS)
+        path = Path()
+        self._stages = [LinearStage(self.rate, self.block, references, path) for _ in range(channels)]
+        self._suppressors = [
+            Suppressor(self.rate, self.block, self._overlap, references, path.longest_delay, trained_weights())
+            for _ in range(0 if self.linear else channels)
+        ]
+        self._energies = np.zeros((2, 2))
+
+    def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
+        for channel, stage in enumerate(self._stages):
+            report = stage.process(signal[channel], reference, out[channel])
+            if not self.linear:
+                self._suppressors[channel].process(signal[channel], reference, out[channel], report)
+        self._meter(signal, out)
+
+    def _meter(self, mic: Array, out: Array) -> None:
+        blocks = mic.shape[1] // self.block
+        kept = math.exp(-self.block / self.rate / _RECENT)
+        split = (signal.reshape(len(signal), blocks, self.block) for signal in (mic, out))
+        energies = np.array([np.einsum("cbn,cbn->b", signal, signal) for signal in split], np.float64)
+        self._energies[0] += energies.sum(axis=1)
+        self._energies[1] = kept**blocks * self._energies[1] + energies @ kept ** np.arange(blocks)[::-1]
+
+
+def cancel_echo(mic: ArrayLike, far: ArrayLike, rate: float, *, linear: bool = False) -> Array:
+    """The microphone without the echo of the far end, aligned with it and of its shape. Causal, as a call is."""
+    return EchoCanceller(rate, linear=linear).whole(mic, far)

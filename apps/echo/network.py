@@ -1,0 +1,100 @@
+"""The small recurrent network that judges how much of each band is the near talker.
+
+    all bands' features -> dense -> GRU -> a few numbers of context for each band
+    a band's own features and context -> dense, the same in every band -> its gain
+
+benchmarks/echo_training.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
+"""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.jit import inline, subroutine
+from adaptive.kernels.simd import Pointer, pointer
+
+from ..denoiser.elementary import ONE, ZERO, sigmoid, tanh
+from .bands import BANDS
+from .evidence import FEATURES
+from .layers import multiply, padded
+
+WEIGHTS_FILE = Path(__file__).with_name("network.npz")
+SUMMARY, MEMORY, CONTEXT, HIDDEN = 64, 96, 4, 16  # units
+OVERSHOOT = 1.02  # of the gain before it is limited, so that it can reach exactly one
+
+# Where each layer's outputs lie among the activations.
+_CONTEXT = FEATURES * BANDS  # straight after the features: together they are the rows of the bands' layer
+_SUMMARY = _CONTEXT + CONTEXT * BANDS
+_MEMORY = _SUMMARY + SUMMARY
+_DRIVEN = _MEMORY + MEMORY
+_RECALLED = _DRIVEN + 3 * MEMORY
+_HIDDEN = _RECALLED + 3 * MEMORY
+_ACTIVATIONS = _HIDDEN + BANDS
+
+
+class Weights(NamedTuple):
+    summary: Array
+    driven: Array  # the GRU's reset, update and candidate gates, from its input
+    recalled: Array  # and from its state
+    context: Array
+    hidden: (
+        Array  # a row for each unit: its weights, its bias, and its own weight in the gain
+    )
+
+
+@functools.cache
+def trained_weights() -> Weights:
+    """The weights that come with the package."""
+    with np.load(WEIGHTS_FILE) as stored:
+        return Weights(*(padded(stored[name]) for name in Weights._fields))
+
+
+def new_activations() -> Array:
+    """The network's state and scratch. The features go at the start."""
+    return aligned_zeros(_ACTIVATIONS, np.float32)
+
+
+@inline
+def judge(weights: Weights, activations: Pointer, gains: Pointer) -> None:
+    """Take one step from the features, and write each band's gain."""
+    summary, memory = pointer(activations, _SUMMARY), pointer(activations, _MEMORY)
+    driven, recalled = pointer(activations, _DRIVEN), pointer(activations, _RECALLED)
+    _dense(activations, weights.summary, summary)
+    for i in range(SUMMARY):
+        summary[i] = max(summary[i], ZERO)
+    _dense(summary, weights.driven, driven)
+    _dense(memory, weights.recalled, recalled)
+    for i in range(2 * MEMORY):
+        driven[i] = sigmoid(driven[i] + recalled[i])
+    for i in range(MEMORY):
+        candidate = tanh(driven[2 * MEMORY + i] + driven[i] * recalled[2 * MEMORY + i])
+        memory[i] = candidate + driven[MEMORY + i] * (memory[i] - candidate)
+    _dense(memory, weights.context, pointer(activations, _CONTEXT))
+    _band_gains(weights.hidden, activations, gains)
+
+
+@subroutine
+def _dense(inputs: Pointer, matrix: Array, out: Pointer) -> None:
+    rows, outputs = matrix.shape
+    multiply(inputs, pointer(matrix, 0), rows - 1, outputs, out)
+    bias = pointer(matrix, (rows - 1) * outputs)
+    for i in range(outputs):
+        out[i] += bias[i]
+
+
+@inline
+def _band_gains(matrix: Array, activations: Pointer, gains: Pointer) -> None:
+    hidden, inputs = pointer(activations, _HIDDEN), FEATURES - 1 + CONTEXT
+    for band in range(BANDS):
+        gains[band] = activations[_CONTEXT + band]  # the first row of context is also added straight to the gain
+    for unit in range(HIDDEN):
+        row = pointer(matrix, unit * matrix.shape[1])
+        multiply(row, pointer(activations, BANDS), inputs, BANDS, hidden)
+        bias, weight = row[inputs], row[inputs + 1]
+        for band in range(BANDS):
+            gains[band] += weight * max(hidden[band] + bias, ZERO)
+    for band in range(BANDS):
+        gains[band] = min(np.float32(OVERSHOOT) * sigmoid(gains[band]), ONE)

@@ -1,0 +1,249 @@
+"""The echo canceller, on calls whose echo and near talker are known."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from scipy.signal import fftconvolve, lfilter
+
+from adaptive import AdaptiveError
+from adaptive.apps.echo import EchoCanceller, cancel_echo, find_offset
+from tests.recordings import recording
+from tests.scenes import db
+
+RATE = 16000
+
+
+def voice(seed, seconds, rate=RATE):
+    """Syllables of a gliding buzz and breath, each through resonances of its own."""
+    rng, syllables = np.random.default_rng(seed), []
+    while sum(map(len, syllables)) < seconds * RATE + 1:
+        size = rng.integers(2000, 5000)
+        cycles = np.cumsum(np.linspace(*rng.uniform(100, 220, 2), size)) / RATE
+        sound = np.diff(np.floor(cycles), prepend=0) + 0.03 * rng.standard_normal(size)
+        for hertz in rng.uniform([300, 1000], [900, 3000]):
+            sound = lfilter([1, -0.5], [1, -1.86 * np.cos(2 * np.pi * hertz / RATE), 0.93**2], sound)
+        syllables += [0.05 * sound / sound.std() * np.hanning(size), np.zeros(rng.integers(1500))]
+    return soxr.resample(np.concatenate(syllables), RATE, rate)[: int(seconds * rate)]
+
+
+def echo_of(far, seed=0, delay=0.03, rate=RATE):
+    """Through a room with 0.25 s of reverberation."""
+    seconds = np.arange(rate // 4) / rate
+    path = np.random.default_rng(seed).standard_normal(len(seconds)) * 10 ** (-12 * seconds)
+    path[0] = np.linalg.norm(path)
+    return fftconvolve(far, np.pad(0.5 * path / path[0], (round(delay * rate), 0)))[: len(far)]
+
+
+def hiss(signal):
+    return 1e-4 * np.random.default_rng(99).standard_normal(signal.shape)
+
+
+def reduction(mic, out, seconds=2, rate=RATE):
+    """Over the last seconds."""
+    return db(mic[-seconds * rate :], out[-seconds * rate :])
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 16000, 22050, 32000, 44100, 48000])
+def test_it_removes_the_echo_and_keeps_the_near_talker_at_any_rate(rate):
+    far, near = voice(0, 9, rate), np.pad(voice(1, 3, rate), (6 * rate, 0))
+    mic = echo_of(far, rate=rate) + near + hiss(far)
+    canceller = EchoCanceller(rate)
+    out = canceller.whole(mic, far)
+    assert reduction(mic[: 6 * rate - 1000], out[: 6 * rate - 1000], rate=rate) > 40
+    assert reduction(near, out - near, 3, rate) > 18
+    assert canceller.latency <= 0.016 * rate
+    assert canceller.findings().delay_ms == pytest.approx(30, abs=0.5)
+
+
+@pytest.mark.parametrize(("mic_level", "far_level"), [(1e-5, 3e4), (3e4, 1e-5), (1e12, 1e12)])
+def test_levels_do_not_matter(mic_level, far_level):
+    far, near = voice(0, 6), np.pad(voice(1, 2), (4 * RATE, 0))
+    mic = echo_of(far) + near + hiss(far)
+    usual = cancel_echo(mic, far, RATE)
+    assert db(mic, cancel_echo(mic * mic_level, far * far_level, RATE) / mic_level - usual) > 30
+
+
+@pytest.mark.parametrize("delay", [0, 0.2, 0.5])
+def test_it_finds_the_delay(delay):
+    far = voice(2, 8)
+    mic, canceller = echo_of(far, delay=delay) + hiss(far), EchoCanceller(RATE, linear=True)
+    assert reduction(mic, canceller.whole(mic, far)) > 25
+    assert canceller.findings().delay_ms == pytest.approx(1000 * delay, abs=0.5)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.05, 0.4), (0.4, 0.05), (0.05, 0.12), (0.1, 0.09)])
+def test_it_follows_a_jump_of_the_delay(before, after):
+    far = voice(3, 13)
+    mic = np.concatenate([echo_of(far, delay=before)[: 5 * RATE], echo_of(far, delay=after)[5 * RATE :]]) + hiss(far)
+    canceller = EchoCanceller(RATE, linear=True)
+    assert reduction(mic, canceller.whole(mic, far)) > 20
+    assert canceller.findings().delay_ms == pytest.approx(1000 * after, abs=0.5)
+
+
+@pytest.mark.parametrize("ppm", [-300, 40, 300])
+def test_it_tracks_clock_drift(ppm):
+    far = voice(4, 15)
+    mic = soxr.resample(np.pad(echo_of(far), (0, 200)), RATE, RATE * (1 + ppm * 1e-6), "VHQ")[: len(far)]
+    mic, canceller = mic[:-200] + hiss(mic[:-200]), EchoCanceller(RATE, linear=True)
+    assert reduction(mic, canceller.whole(mic, far[:-200])) > 25
+    assert canceller.findings().drift_ppm == pytest.approx(ppm, abs=10)
+
+
+def test_it_recovers_from_a_path_change():
+    far = voice(5, 10)
+    mic = np.concatenate([echo_of(far)[: 5 * RATE], echo_of(far, 1, 0.032)[5 * RATE :]]) + hiss(far)
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True)) > 20
+    assert reduction(mic, cancel_echo(mic, far, RATE), 5) > 20
+
+
+def test_it_learns_a_clipping_loudspeaker():
+    far = voice(6, 12)
+    played = np.clip(far, -0.06, 0.06)
+    mic, best_linear = echo_of(played) + hiss(far), echo_of(far * (played @ far) / (far @ far))
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True)) > reduction(mic, mic - best_linear) + 6
+
+
+def test_a_stereo_far_end_and_several_microphones():
+    far = np.column_stack([voice(7, 10), voice(8, 10)])
+    mics = np.column_stack([echo_of(far[:, 0], seed) + echo_of(far[:, 1], seed + 5, 0.033) for seed in range(3)])
+    mics = (mics + hiss(mics)).astype(np.float32)
+    out = cancel_echo(mics, far, RATE)
+    assert out.dtype == np.float32
+    assert reduction(mics, out) > 40
+    assert reduction(mics, cancel_echo(mics, far, RATE, linear=True)) > 20
+    np.testing.assert_array_equal(out[:, 1], cancel_echo(mics[:, 1], far, RATE))
+
+
+@pytest.mark.parametrize("model", [f"D.{number}" for number in range(2, 10)])
+@pytest.mark.parametrize("delay", [0, 40, 400])
+def test_telephone_line_echo(model, delay):
+    table = np.genfromtxt(recording("systems/g168_echo_paths.csv"), delimiter=",", names=True, dtype=None)
+    path = (table["coefficient"] * table["gain"])[table["model"] == model]
+    far = 0.1 * np.random.default_rng(0).standard_normal(7 * 8000)
+    echo = lfilter(np.pad(0.5 * path, (delay, 0)), 1, far)
+    near = np.pad(voice(9, 4, 8000), (2 * 8000, 8000)) + hiss(far)
+    left = cancel_echo(echo + near, far, 8000, linear=True) - near
+    for start in range(7200, len(far) - 800, 800):
+        assert db(echo[start : start + 800], left[start : start + 800]) > 30
+
+
+@pytest.mark.parametrize(
+    "far", [np.zeros(8 * RATE), hiss(np.empty(8 * RATE)), voice(11, 8)], ids=["0", "hiss", "voice"]
+)
+def test_without_an_echo_the_microphone_passes(far):
+    mic, canceller = voice(10, 8) + 10 * np.roll(hiss(far), 20_000), EchoCanceller(RATE)
+    out = canceller.whole(mic, far)
+    assert db(mic, out - mic) > (20 if far.any() else 120)
+    assert reduction(mic, out - mic, 5) > 100
+    assert canceller.findings().delay_ms is None
+    np.testing.assert_array_equal(cancel_echo(mic, far, RATE, linear=True), mic.astype(np.float32))
+
+
+def test_the_microphone_passes_once_the_far_end_has_stopped():
+    far = np.pad(voice(12, 4), (0, 5 * RATE))
+    mic = echo_of(far) + np.pad(voice(13, 4), (5 * RATE, 0)) + hiss(far)
+    assert reduction(mic, cancel_echo(mic, far, RATE) - mic) > 100
+
+
+def test_a_headset_that_is_plugged_in_does_not_silence_the_talker():
+    far, near = voice(14, 12), np.pad(voice(15, 7), (5 * RATE, 0))
+    mic = np.pad(echo_of(far)[: 5 * RATE], (0, 7 * RATE)) + near + hiss(far)
+    assert reduction(near, cancel_echo(mic, far, RATE) - near) > 15
+
+
+def test_echo_that_starts_after_a_muted_microphone_is_cancelled():
+    far = voice(16, 16)
+    mic = np.pad((echo_of(far) + hiss(far))[10 * RATE :], (10 * RATE, 0))
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True)) > 20
+
+
+@pytest.mark.parametrize("linear", [False, True])
+def test_blocks_of_any_size_give_the_same_output_and_it_is_causal(linear):
+    far = voice(17, 3)
+    mic, canceller = echo_of(far) + voice(18, 3), EchoCanceller(RATE, linear=linear)
+    cuts = np.cumsum(np.random.default_rng(0).integers(0, 500, 150))
+    pieces = [canceller.process(*pair) for pair in zip(np.split(mic, cuts), np.split(far, cuts), strict=True)]
+    whole = cancel_echo(mic, far, RATE, linear=linear)
+    np.testing.assert_array_equal(np.concatenate([*pieces, canceller.flush()])[canceller.latency :], whole)
+    settled = 30_000 - canceller.latency
+    np.testing.assert_array_equal(
+        cancel_echo(mic[:30_000], far[:30_000], RATE, linear=linear)[:settled], whole[:settled]
+    )
+
+
+def test_findings_measure_the_reduction():
+    far = voice(19, 4)
+    mic, canceller = echo_of(far) + hiss(far), EchoCanceller(RATE, linear=True)
+    assert canceller.findings().reduction_db == 0
+    out = canceller.whole(mic, far)
+    assert canceller.findings().reduction_db == pytest.approx(db(mic, out), abs=0.1)
+    assert canceller.findings().recent_reduction_db > canceller.findings().reduction_db + 3
+
+
+def test_an_hour_neither_diverges_nor_grows():
+    far, near = voice(20, 60, 8000), np.pad(voice(21, 20, 8000), (20 * 8000, 20 * 8000))
+    far[: 5 * 8000] = far[-8000:] = 0
+    mic, canceller = echo_of(far, rate=8000) + near + hiss(far), EchoCanceller(8000)
+    canceller.process(mic, far)
+    tracemalloc.start()
+    for _ in range(59):
+        out = canceller.process(mic, far)[canceller.latency :]
+    held = tracemalloc.get_traced_memory()[0] - out.nbytes
+    tracemalloc.stop()
+    talking = slice(20 * 8000, 40 * 8000)
+    assert held < 100_000
+    assert reduction(mic, out, 15, 8000) > 40
+    assert db(near[talking], out[talking] - near[talking]) > 20
+
+
+@pytest.mark.parametrize("far", [np.zeros(RATE), np.ones(RATE), np.sin(np.arange(RATE)), np.eye(1, RATE, 5000)[0]])
+@pytest.mark.parametrize("gain", [0, 1])
+def test_odd_signals_never_get_louder(far, gain):
+    far = np.tile(far, 4)
+    mic = gain * np.roll(far, 100)
+    assert np.sum(cancel_echo(mic, far, RATE) ** 2) <= 1.001 * np.sum(mic**2)
+
+
+def test_real_calls():
+    """The far end talks alone in these, so all that is left is echo or noise."""
+    reductions = []
+    for path in sorted(recording("calls").glob("*farend_singletalk_mic.flac")):
+        mic, far = (soundfile.read(str(path).replace("_mic", end), frames=10 * RATE)[0] for end in ("_mic", "_lpb"))
+        reductions.append(reduction(mic, cancel_echo(mic, far, RATE), 8))
+    assert min(reductions) > 14
+    assert np.mean(reductions) > 24
+
+
+@pytest.mark.parametrize("delay", [-7.3, -0.05, 0.7, 12.0])
+def test_files_that_start_apart_are_aligned(delay):
+    far = voice(22, 45)
+    mic = echo_of(far, delay=0) + voice(23, 45)
+    start = round((15 - delay) * RATE)
+    offset = find_offset(mic[start : start + 20 * RATE], far[15 * RATE :], RATE)
+    assert 0.05 < delay - offset / RATE < 0.15
+
+
+def test_files_that_need_no_shift_or_hold_no_echo_are_left():
+    far = voice(24, 30)
+    assert find_offset(echo_of(far), far, RATE) == 0
+    assert find_offset(voice(25, 30), far, RATE) == 0
+    assert find_offset(far, np.zeros(100_000), RATE) == find_offset(far[:0], far, RATE) == 0
+
+
+@pytest.mark.parametrize(
+    ("mic", "far", "rate", "message"),
+    [
+        (np.zeros(9), np.zeros(9), 96000, "8,000 to 48,000 Hz"),
+        (np.zeros(9), None, RATE, "needs the far end"),
+        (np.zeros(9), np.zeros(8), RATE, "equal lengths"),
+        (np.zeros(9), np.zeros((9, 3)), RATE, "far-end channels"),
+        (np.zeros((9, 33)), np.zeros(9), RATE, "microphones"),
+        (np.full(9, np.nan), np.zeros(9), RATE, r"mic\[0\] is NaN"),
+    ],
+)
+def test_bad_input_is_refused(mic, far, rate, message):
+    with pytest.raises(AdaptiveError, match=message):
+        cancel_echo(mic, far, rate)
