@@ -29,10 +29,11 @@ _RECENT = 1 / 2  # weight of one tick in the recent levels: quick enough to foll
 _LASTING = 1 / 32  # weight of one tick in the lasting levels
 _SURPRISE = 10.0  # a primary sample this many times its recent power is noise until the next tick
 _KNEE = 50.0  # the r beyond which the step falls with its square
-_LEAST_DOUBT = 0.01  # of the path's gain: enough to keep tracking
+_LEAST_DOUBT = 0.003  # of the path's gain: enough to keep tracking
 _REVIEW_TAPS = 2  # the weights' heading is judged over this many lengths of the filter
 _OCTAVES_PER_AGREEMENT = 4.0  # change of doubt at a review, for a cosine of 1 between successive headings
 _OCTAVES_OF_DECAY = 0.5  # and what it loses at every review
+_OCTAVES_PAST_ERROR = 3.0  # the most by which doubt may exceed what the error shows
 _OCTAVES_PAST_PRESUMED = 1.0  # its greatest rise past the path's gain: a few taps often agree by chance
 
 _POWERS = np.dtype([(name, "f8") for name in ("reference", "primary", "estimate", "error")])
@@ -161,7 +162,7 @@ def _review(levels: Any, weights: Pointer, trail: Pointer, size: int) -> None:
     if now == 0:  # the step is lost in the weights' rounding, and must grow before it can be judged
         rise = _OCTAVES_PAST_PRESUMED
     lasting = levels.lasting
-    explains_all = (lasting.primary + lasting.estimate) / lasting.reference / _presumed_gain(levels)
-    most = 2 + math.log2(explains_all) if 1 < explains_all < math.inf else 2.0
+    explains_all = lasting.error / lasting.reference / _presumed_gain(levels)  # the doubt, were all error its doing
+    most = _OCTAVES_PAST_ERROR + math.log2(explains_all) if 0 < explains_all < math.inf else 0.0
     octaves = levels.octaves + (min(rise, _OCTAVES_PAST_PRESUMED) if levels.octaves >= 0 else rise)
     levels.octaves, levels.agreement = max(math.log2(_LEAST_DOUBT), min(octaves, most)), agreement

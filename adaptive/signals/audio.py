@@ -14,7 +14,7 @@ import soundfile
 
 from ..errors import AdaptiveError
 from ..kernels.arrays import Array
-from .blocks import merged
+from .blocks import merged, read_ahead
 from .recording import BLOCK_SAMPLES, PIPE, Channel, Recording, Replacement
 
 _PCM_BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
@@ -23,11 +23,12 @@ _SUFFIXES = {"aif": "AIFF", "aifc": "AIFF", "oga": "OGG", "opus": "OGG", "snd": 
 _WAV_FORMATS = ("WAV", "WAVEX", "RF64")
 _MAX_32_BIT_FILE = 2**32 - 2**20  # bytes of samples, with room for the header
 _UNKNOWN_SIZE = 0x7FF00000  # bytes; programs that write to a pipe declare this much or more
+_PIPE_FRAMES = 2**13  # few, since a pipe may be live
 _WRITE_FRAMES = 2**14  # the Vorbis encoder overflows its stack on long writes
 _SET_RF64_AUTO_DOWNGRADE = 0x1210  # libsndfile's command: write plain WAV if the file ends under 4 GiB
-_SHORTFALL = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_SHORTFALL = re.compile(r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _OTHER_SHORTFALL = re.compile(
-    r"truncated|lacks an end-of-stream|ended unexpectedly|Xing stream size off", re.IGNORECASE
+    r"seems to be truncated|lacks an end-of-stream|ended unexpectedly|Xing stream size off", re.IGNORECASE
 )
 
 
@@ -84,14 +85,18 @@ class AudioFile(Recording):
         )
 
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
+        return read_ahead(self._decoded(columns))
+
+    def _decoded(self, columns: Sequence[int]) -> Iterator[Array]:
         if self._unread is None and self.path == PIPE:
             raise AdaptiveError("This job reads its input twice, and standard input cannot be: give a file.")
         file, self._unread = self._unread or self._open(), None
         dtype = "float64" if self.subtype in ("PCM_32", "DOUBLE") else "float32"
         everything, count = list(columns) == list(range(file.channels)), 0
+        frames = _PIPE_FRAMES if self.path == PIPE else max(1, BLOCK_SAMPLES // file.channels)
         with file:
             try:
-                while len(block := file.read(max(1, BLOCK_SAMPLES // file.channels), dtype, always_2d=True)):
+                while len(block := file.read(frames, dtype, always_2d=True)):
                     count += len(block)
                     yield block if everything else block[:, columns]
             except soundfile.LibsndfileError as error:

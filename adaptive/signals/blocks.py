@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -51,6 +52,32 @@ class Queue:
         while self._held:
             yield self._held.popleft()
         yield from self._blocks
+
+
+def read_ahead(blocks: Iterator[Array]) -> Iterator[Array]:
+    """Fetches each block on another thread while the last is in use. Ctrl-C is then heard even on a stalled pipe."""
+    fetched: list[Array | Exception | None] = []
+
+    def fetch() -> None:
+        try:
+            fetched.append(next(blocks, None))
+        except Exception as error:
+            fetched.append(error)
+
+    def started() -> threading.Thread:
+        thread = threading.Thread(target=fetch, daemon=True)
+        thread.start()
+        return thread
+
+    thread = started()
+    while True:
+        thread.join()
+        if (block := fetched.pop()) is None:
+            return
+        if isinstance(block, Exception):
+            raise block
+        thread = started()
+        yield block
 
 
 def fork(blocks: Iterable[Array]) -> tuple[Iterator[Array], Iterator[Array]]:

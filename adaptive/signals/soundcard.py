@@ -58,12 +58,21 @@ class _Operator:
         except TimeoutError as error:
             raise AdaptiveError("The sound system does not answer: restart it, or plug the device in again.") from error
 
+    def attempt(self, request: Callable[[], object]) -> bool:
+        """Whether a request to let go of something was met in time."""
+        try:
+            self.call(request, _CLOSE_SECONDS)
+        except AdaptiveError:
+            return False
+        return True
+
 
 @functools.cache
 def _operator() -> _Operator:
     return _Operator()
 
 
+@functools.cache
 def _sounddevice() -> Any:
     try:
         import sounddevice
@@ -71,7 +80,8 @@ def _sounddevice() -> Any:
         raise AdaptiveError("Live audio needs PortAudio: install it, on Debian or Ubuntu as libportaudio2.") from error
     except Exception as error:  # its own class, which cannot be imported either
         raise AdaptiveError(f"The sound system cannot be started ({error}): check that its server runs.") from error
-    atexit.unregister(sounddevice._exit_handler)  # it would wait for ever on a dead server
+    atexit.unregister(sounddevice._exit_handler)  # on the main thread it would wait for ever on a dead server
+    atexit.register(_operator().attempt, sounddevice._exit_handler)
     return sounddevice
 
 
@@ -166,11 +176,7 @@ class Stream:
     def close(self) -> bool:
         """Stop calling back. Returns whether the device let go."""
         stream, self._stream = self._stream, None
-        try:
-            _operator().call(lambda: stream and stream.close(), _CLOSE_SECONDS)
-        except AdaptiveError:
-            return False
-        return True
+        return _operator().attempt(lambda: stream and stream.close())
 
     def _open(self) -> None:
         library, ends = _sounddevice(), [end for end in (self._source, self._sink) if end]

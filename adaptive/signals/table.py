@@ -20,7 +20,7 @@ from ..samples import require_channels
 from . import table_time
 from .blocks import Queue
 from .recording import Channel, Recording, Replacement
-from .table_layout import BLANK, MISSING, SPACES, is_row, layout_of
+from .table_layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
 
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 _LAYOUT_LINES = 400
@@ -131,7 +131,7 @@ class TableFile(Recording):
         text = cells[str(column)]
         if not self._layout.decimal_comma and not (plain := text.cast(pl.Float64, strict=False)).has_nulls():
             return plain
-        text = text.str.strip_chars(BLANK + '"')
+        text = text.str.strip_chars(BLANK + '"').str.replace(MINUS_SIGN, "-", literal=True)
         grouping = r"\." if self._layout.decimal_comma else ","
         for _ in range(2):  # one pass takes every other mark of a long number
             text = text.str.replace_all(rf"(\d){grouping}(\d{{3}})\b", "$1$2")

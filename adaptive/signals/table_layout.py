@@ -10,13 +10,15 @@ from ..errors import AdaptiveError
 
 SPACES = " "  # the separator that stands for any run of spaces and tabs
 BLANK = " \t\r\n"
-COMMENT_MARKS = ("#", "%", "//")
+COMMENT_MARKS = ("#", "%", "//", "```")
+MINUS_SIGN = "\N{MINUS SIGN}".encode().decode("latin-1")
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # those less likely to be part of a cell come first
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _POINT_NUMBER = re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII)
 _COMMA_NUMBER = re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}", re.ASCII)
+_SUMMARY = re.compile(r"\W*(?:grand )?(?:totals?|sum|mean|average)\W+\d[^a-df-z]*", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"[-+]?\d+", re.ASCII)
 _SPLIT_DECIMAL = re.compile(r"[-+]?\d+(?:,\d+)?", re.ASCII)
 _NO_PAIR_OF_INTEGERS = re.compile(r"-0,\d+|[-+]?\d+,0\d+", re.ASCII)
@@ -31,10 +33,9 @@ class TableLayout(NamedTuple):
 
 
 def is_row(line: str) -> bool:
-    """Whether a line is neither a comment nor empty, as a row of bare separators is."""
-    return bool(line.strip(BLANK + ',;|"')) and not (
-        line.lstrip(BLANK).startswith(COMMENT_MARKS) and line[:4] != "#N/A"
-    )
+    """Whether a line is neither a comment, nor a row of totals, nor empty, as a row of bare separators is."""
+    is_comment = line.lstrip(BLANK).startswith(COMMENT_MARKS) and not re.match(r"#[A-Z/0]+[!?A]\W", line)  # not #N/A
+    return bool(line.strip(BLANK + ',;|"')) and not is_comment and not _SUMMARY.fullmatch(line)
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -67,6 +68,7 @@ def layout_of(lines: Sequence[str], label: str) -> TableLayout:
 
 
 def _is_number(cell: str) -> bool:
+    cell = cell.replace(MINUS_SIGN, "-")
     return bool(_POINT_NUMBER.fullmatch(cell) or _COMMA_NUMBER.fullmatch(cell))
 
 
@@ -91,18 +93,28 @@ def _separator(rows: Sequence[str], body: Sequence[str]) -> str:
 def _first_row(lines: Sequence[str], separator: str, numeric: Sequence[bool], table: Sequence[Sequence[str]]) -> int:
     wanted = [column for column, is_numeric in enumerate(numeric) if is_numeric]
     fractional = not all(_WHOLE_NUMBER.fullmatch(row[c]) for row in table for c in wanted if c < len(row) and row[c])
+    after_header = False
     for number, line in enumerate(lines):
         cells = cells_of(line, separator) if is_row(line) else []
-        values = [cells[column] for column in wanted if column < len(cells)]
-        if 2 * len(values) <= len(wanted) or not any(map(_is_number, values)):
+        values, filled = [cells[column] for column in wanted if column < len(cells)], [cell for cell in cells if cell]
+        if 2 * len(values) <= len(wanted):
             continue
-        filled = [cell for cell in cells if cell]
-        counts_columns = fractional and len(values) > 1 and filled == [str(n) for n in range(len(filled))]
-        beside_a_word = len(wanted) < len(numeric) and not re.search(r"\d", cells[0]) and re.search(r"\d", table[0][0])
-        if all(_is_number(value) or value.casefold() in MISSING for value in values) and not (
-            counts_columns or beside_a_word
+        if (
+            after_header
+            and len(numeric) > 1
+            and 2 * sum(bool(re.match(r"[-+.]?\d", cell)) for cell in filled) >= len(numeric)
         ):
+            return number  # even with a bad cell, which is then reported
+        counts_columns = fractional and len(values) > 1 and filled == [str(n) for n in range(len(filled))]
+        beside_a_word = not numeric[0] and not re.search(r"\d", cells[0]) and re.search(r"\d", table[0][0])
+        readable = any(_is_number(value) or value.casefold() == "nan" for value in values) and all(
+            _is_number(value) or value.casefold() in MISSING for value in values
+        )
+        if readable and not (counts_columns or beside_a_word):
             return number
+        after_header |= len(filled) == len(numeric) and not any(
+            cell.endswith((":", "=")) or _is_number(cell) for cell in filled
+        )
     return len(lines)
 
 

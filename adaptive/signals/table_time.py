@@ -81,10 +81,13 @@ def rate_from_comments(lines: Sequence[str]) -> float | None:
 
 def seconds_from_numbers(name: str, values: Array) -> Array:
     """A time column in seconds, by the unit in its name or the size of a Unix time."""
+    values = values[np.isfinite(values)]
     units = [word for word in re.findall(r"[^\W_]+", name.lower()) if word in _SECONDS_PER_UNIT]
+    if name.lower() == "date" and values.max(initial=0) < _UNIX_TIME:
+        units = ["day"]  # a spreadsheet's serial numbers
     if units:
         return values * _SECONDS_PER_UNIT[units[-1]]
-    seconds: Array = values / 1000.0 ** np.floor(np.log10(max(np.nanmax(values) / _UNIX_TIME, 1)) / 3)
+    seconds: Array = values / 1000.0 ** np.floor(np.log10(max(values.max(initial=0) / _UNIX_TIME, 1)) / 3)
     return seconds
 
 
@@ -107,7 +110,6 @@ def seconds_from_dates(cells: Sequence[str]) -> Array | None:
 
 def rate_from_times(seconds: Array, label: str) -> float | None:
     """The rate of a clock that may jitter, or skip where samples were dropped."""
-    seconds = seconds[np.isfinite(seconds)]
     span = max(1, len(seconds) // 8)
     period = float(np.median(seconds[span:] - seconds[:-span])) / span if len(seconds) > 1 else 0.0
     if period < 0:

@@ -1,0 +1,191 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import mne
+import numpy as np
+import pytest
+import soundfile
+from scipy.signal import lfilter
+
+from adaptive import ALGORITHMS, NLMS
+from adaptive.apps import cancel_echo, denoise, remove_hum
+from adaptive.signals import open_signal
+from tests.cli.commands import COMMAND, figures, refusal, run
+from tests.recordings import recording
+from tests.scenes import db, system
+
+BIOSIGNALS = {
+    "bdf_status_dc_50hz.bdf": 50,
+    "biosemi_status_2048hz.bdf": ...,
+    "biosppy_ecg_50hz.txt": 50,
+    "brainflow_cyton_3s.csv": 60,
+    "edfplus_139ch_50hz.edf": 50,
+    "eegmmidb_S001R03.edf": 60,
+    "eegmmidb_gap_edfplusd.edf": 60,
+    "mitdb_100_ecg_60hz.csv": 60,
+    "mixed_rates_generator.bdf": ...,
+    "mixed_rates_uneven.edf": None,
+    "muse_50hz.csv": 50,
+    "muse_60hz_strong.csv": 60,
+    "muse_60hz_weak.csv": 60,
+    "openbci_legacy_3s.txt": 60,
+    "openbci_v6_60hz.txt": 60,
+    "ptb_s0010_ecg_50hz.csv": 50,
+}
+
+
+def read(name):
+    return soundfile.read(name, dtype="float32")[0]
+
+
+def test_help_imports_neither_numba_nor_scipy():
+    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], "--help"], capture_output=True, text=True)
+    assert "denoise" in done.stdout
+    assert "adaptive.apps.cli" in done.stderr
+    assert not any(name in done.stderr for name in ("numba", "scipy", "numpy"))
+
+
+def test_wrong_usage_exits_with_2():
+    with pytest.raises(SystemExit, match="2"):
+        run("filter", "noisy.flac")
+
+
+def test_filter_writes_what_the_library_computes():
+    summary = figures("filter", "noisy.flac", "-r", "reference.flac", "-o", "clean.wav", "--plot", "plot.png")
+    expected = NLMS(512).process(read("reference.flac"), read("noisy.flac")).error
+    np.testing.assert_allclose(read("clean.wav"), expected, atol=0.51 / 32768)
+    assert summary["reduction_db"] == pytest.approx(db(read("noisy.flac"), expected), abs=0.01)
+    assert soundfile.info("clean.wav").subtype == "PCM_16"
+    assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_every_algorithm_runs_with_its_defaults(algorithm):
+    x, d, _ = system(0, 8, 48000)
+    soundfile.write("both.wav", 0.1 * np.column_stack([d, x]), 16000, "FLOAT")
+    figures("filter", "both.wav", "-r", "right", "-o", "clean.wav", "--algorithm", algorithm, "--taps", 16)
+    assert db(read("clean.wav")[-8000:], 0.1 * d[-8000:]) < -40
+
+
+@pytest.mark.parametrize("delay", [-1, -4000, 9000])
+def test_a_reference_out_of_reach_is_moved(delay):
+    x, _, _ = system(1, 1, 64000, pole=0.8)
+    d = np.roll(lfilter([1, 0.4], 1, x), delay)
+    np.save("x.npy", x), np.save("d.npy", d)
+    summary = figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
+    assert delay - 8 <= summary["reference_shift"] < delay
+    assert db(np.load("e.npy")[30000:55000], d[30000:55000]) < -40
+    assert (
+        "nothing was cancelled"
+        in figures("filter", "d.npy", "-r", "x.npy", "-o", "f.npy", "--delay", 20000)["warnings"][0]
+    )
+
+
+def test_a_saved_filter_continues_in_the_next_file():
+    x, d, _ = system(2, 8, 2000)
+    for name, part in ("a", slice(1000)), ("b", slice(1000, None)):
+        np.save(f"{name}.npy", np.column_stack([d, x])[part])
+    figures("filter", "a.npy", "-r", 2, "-o", "1.npy", "--taps", 8, "--set", "leakage=.001", "--save", "state")
+    figures("filter", "b.npy", "-r", 2, "-o", "2.npy", "--load", "state")
+    np.testing.assert_allclose(np.load("2.npy")[:, 0], NLMS(8, leakage=0.001).process(x, d).error[1000:], atol=1e-12)
+    assert "rls has no setting 'mu'" in refusal(
+        "filter", "a.npy", "-r", 2, "-o", "3.npy", "--algorithm", "rls", "--mu", 1
+    )
+
+
+def test_it_sits_in_a_pipe():
+    soundfile.write("both.wav", np.column_stack([read("noisy.flac"), read("reference.flac")]), 16000, "PCM_24")
+    figures("filter", "both.wav", "-r", 2, "-o", "file.wav")
+    piped = subprocess.run(
+        [*COMMAND, "filter", "-", "-r", "2", "-o", "-"], input=Path("both.wav").read_bytes(), capture_output=True
+    )
+    Path("piped.wav").write_bytes(piped.stdout)
+    np.testing.assert_array_equal(read("piped.wav"), read("file.wav"))
+    assert b"nlms" in piped.stderr
+
+
+def test_denoise_and_echo_write_what_the_library_computes():
+    figures("denoise", "noisy.flac", "-r", "reference.flac", "-o", "clean.flac")
+    np.testing.assert_allclose(
+        read("clean.flac"), denoise(read("noisy.flac"), 16000, read("reference.flac")), atol=0.51 / 32768
+    )
+    assert figures("echo", "echo_mic.flac", "-r", "echo_far.flac", "-o", "near.flac")["delay_ms"] == pytest.approx(
+        80, abs=2
+    )
+    np.testing.assert_allclose(
+        read("near.flac"), cancel_echo(read("echo_mic.flac"), read("echo_far.flac"), 16000), atol=0.51 / 32768
+    )
+
+
+@pytest.mark.parametrize("seconds", [-2, 3])
+def test_echo_aligns_a_far_end_that_starts_late_or_early(seconds):
+    far = read("echo_far.flac")
+    soundfile.write("far.wav", far[-16000 * seconds :] if seconds < 0 else np.pad(far, (16000 * seconds, 0)), 16000)
+    figures("echo", "room.flac", "-r", "far.wav", "-o", "near.wav")
+    assert db(read("near.wav")[96000:], read("room.flac")[96000:]) < -25
+
+
+def test_hum_in_a_table_changes_only_the_channels_asked_for():
+    summary = figures("hum", "eeg.csv", "-o", "clean.csv", "--channels", "fp1,O2", "--causal")
+    before, after = (np.loadtxt(name, delimiter=",", skiprows=1) for name in ("eeg.csv", "clean.csv"))
+    np.testing.assert_array_equal(after[:, [0, 2, 3]], before[:, [0, 2, 3]])
+    np.testing.assert_allclose(after[:, [1, 4]], remove_hum(before[:, [1, 4]], 250, causal=True), atol=1e-6)
+    assert (summary["mains"], [row["name"] for row in summary["hum"]]) == (50, ["Fp1", "O2"])
+
+
+def test_hum_in_edf_is_read_back_by_mne_and_clean_data_is_untouched():
+    figures("hum", "eeg.edf", "-o", "clean.edf")
+    before, after = (mne.io.read_raw(name, verbose="error") for name in ("eeg.edf", "clean.edf"))
+    assert after.annotations == before.annotations
+    np.testing.assert_allclose(after.get_data(), remove_hum(before.get_data(), 250, axis=1), atol=2e-8)
+    assert "unchanged" in run("hum", "plant.csv", "-o", "same.csv")[1]
+    assert Path("same.csv").read_bytes() == Path("plant.csv").read_bytes()
+
+
+@pytest.mark.parametrize("name", BIOSIGNALS)
+def test_every_real_recording_needs_no_option(name):
+    path = recording(f"biosignals/{name}")
+    summary = figures("hum", path, "-o", name)
+    assert BIOSIGNALS[name] in (summary["mains"], ...)
+    before, after = open_signal(path), open_signal(name)
+    for column, channel in enumerate(before.recording.channels):
+        cleaned = any(row["cleaned"] for row in summary["hum"] if row["name"] == channel.name)
+        if "Formatted" not in channel.name and (name, column) != ("openbci_legacy_3s.txt", 12):  # times of day
+            old, new = (signal.pick(str(column + 1)).recording.read([column]) for signal in (before, after))
+            assert np.array_equal(np.concatenate(list(old)), np.concatenate(list(new))) != cleaned
+        if column > 24:
+            break
+
+
+def test_identify_writes_the_response_at_its_true_scale():
+    summary = figures("identify", "plant.csv:drive", "plant.csv:voltage", "-o", "response.wav", "--plot", "plot.svg")
+    truth = lfilter([0, 0, 0, 0.5, 0.4], [1, -1.2, 0.6], np.eye(1, summary["taps"])[0])
+    assert db(read("response.wav") - truth, truth) < -35
+    assert (summary["delay"], soundfile.info("response.wav").samplerate) == (3, 1000)
+    assert "swapped" in figures("identify", "plant.csv:voltage", "plant.csv:drive", "-o", "back.csv")["warnings"][0]
+
+
+def test_predict_keeps_the_dates_and_adds_the_forecast():
+    summary = figures("predict", "series.csv", "-o", "out.csv", "--forecast", 12, "--plot", "plot.pdf")
+    lines = Path("out.csv").read_text().splitlines()
+    assert (lines[0], lines[2][:11], len(lines)) == ("date,demand,residual,prediction", "2000-02-01,", 253)
+    months = np.arange(12)
+    np.testing.assert_allclose(
+        summary["forecast"], 100 + 18 * np.cos(np.pi * months / 6) + 6 * np.sin(np.pi * months / 3), atol=5
+    )
+    assert summary["gain_db"] > summary["repeat_gain_db"] + 6
+
+
+def test_bench_reports_each_case():
+    results = figures("bench", "--algorithm", "nlms", "rls", "--taps", 8, "--block", 64, "--precision", "float32")[
+        "results"
+    ]
+    assert [(row["algorithm"], row["share_of_peak"] is None) for row in results] == [("nlms", False), ("rls", True)]
+    assert results[0]["times_real_time"] == pytest.approx(results[0]["samples_per_second"] / 48000)
+
+
+def test_the_demo_page_holds_everything():
+    figures("demo")
+    page = Path("adaptive-demo.html").read_text()
+    assert (page.count('src="data:image/png'), page.count('src="data:audio/wav'), page.count("src=")) == (6, 6, 12)

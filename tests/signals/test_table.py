@@ -1,0 +1,122 @@
+import contextlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from adaptive import AdaptiveError
+from adaptive.signals import open_signal, table, write_copy, write_signal
+
+VOLTS = np.round(1500 * np.sin(np.arange(40.0)), 2)
+CLEAN = "time,Voltage,marker\n" + "".join(f"{n / 250:.3f},{volts:.2f},0\n" for n, volts in enumerate(VOLTS))
+BODY = CLEAN.split("\n", 1)[1]
+AS_SAVED = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": "".join(
+        '"' + line.replace(",", '","').replace(".", ",") + '"\n' for line in CLEAN.splitlines()
+    ),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned with spaces": CLEAN.replace(",", "    "),
+    "padded": CLEAN.replace(",", ", "),
+    "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "title": "Bench run 7, March 2024,,\n\n" + CLEAN,
+    "comments": "# exported\n" + CLEAN.replace("\n0.020", "\n# paused\n0.020"),
+    "commented header": "# " + CLEAN,
+    "units": "time,Voltage,marker\ns,µV,-\n" + BODY,
+    "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "total": CLEAN + "Total,12.5,0\n",
+    "capitals": CLEAN.upper(),
+    "milliseconds": "Time (ms),voltage\n" + "".join(f"{4 * n},{volts}\n" for n, volts in enumerate(VOLTS)),
+    "thousands": "t\tvoltage\n" + "".join(f"{n / 250}\t{volts:,.2f}\n" for n, volts in enumerate(VOLTS)),
+    "clock": "stamp,voltage\n" + "".join(f"2024-03-01 12:00:00.{4 * n:03},{volts}\n" for n, volts in enumerate(VOLTS)),
+    "rate in a comment": "% Sample Rate = 250 Hz\nvoltage\n" + "".join(f"{volts}\n" for volts in VOLTS),
+    "one column of decimal commas": "# fs: 0,25 kHz\nvoltage\n"
+    + "".join(f"{volts}\n".replace(".", ",") for volts in VOLTS),
+}
+
+
+def saved(folder, text, encoding="utf-8"):
+    (folder / "data.csv").write_bytes(text.encode(encoding))
+    return folder / "data.csv"
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_every_spelling_reads_alike_and_is_rewritten_in_kind(tmp_path, form):
+    path = saved(tmp_path, AS_SAVED[form])
+    for signal in open_signal(path), open_signal(f"{path}:voltage"):
+        assert signal.rate == 250
+        np.testing.assert_array_equal(signal.read(), VOLTS[:, None])
+    write_copy(same := tmp_path / "same.csv", [(signal, signal.blocks())])
+    assert same.read_bytes() == path.read_bytes()
+    write_copy(halved := tmp_path / "halved.csv", [(signal, (block / 2 for block in signal.blocks()))])
+    np.testing.assert_allclose(open_signal(halved).read(), VOLTS[:, None] / 2)
+    assert len(halved.read_bytes().splitlines()) == len(path.read_bytes().splitlines())
+
+
+def test_other_cells_come_through_in_any_encoding_across_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "_BATCH_BYTES", 300)
+    text = "t;µV;note\r\n" + "".join(f"{n};{n},5;{'été' if n % 2 else ''}\r\n" for n in range(200))
+    signal = open_signal(saved(tmp_path, text, "cp1252"))
+    write_copy(tmp_path / "out.csv", [(signal, (block + 0.25 for block in signal.blocks()))])
+    assert (tmp_path / "out.csv").read_bytes() == text.replace(",5;", ",75;").encode("cp1252")
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"])
+def test_dates_in_any_order_give_the_rate(tmp_path, spelling):
+    days = np.arange("2024-01-05", "2024-02-14", dtype="M8[D]").tolist()
+    signal = open_signal(
+        saved(
+            tmp_path,
+            "day,sales\n" + "".join(f"{day:{spelling}},{volts}\n" for day, volts in zip(days, VOLTS, strict=True)),
+        )
+    )
+    assert (signal.names, signal.rate) == (["sales"], pytest.approx(1 / 86400))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("0.000,0.00", "0.000,oops"), "Line 2 .* 'oops' under Voltage"),
+        (CLEAN.replace("1262.21", ""), "missing sample .* Voltage at line 3"),
+        (CLEAN.replace("1262.21", "1262,21"), "Line 3 .* more than 3 cells"),
+        (CLEAN.replace("1262.21", '"1262.21'), "stray quote"),
+        ("a\tb\n1\t1,234\n2\t2,345\n", "decimals or thousands"),
+        ("time,v\n" + "".join(f"{9 - n},{n % 2}\n" for n in range(9)), "backwards in time"),
+        ("just\nwords\n", "no column of numbers"),
+        (CLEAN.encode("utf-16").decode("latin-1"), "UTF-16"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_be_read_is_named(tmp_path, text, message):
+    with pytest.raises(AdaptiveError, match=message):
+        open_signal(saved(tmp_path, text)).read()
+
+
+def test_names_stay_text(tmp_path):
+    write_signal(tmp_path / "out.csv", ["=1+1", 'a,"b"'], [np.ones((1, 2))], None)
+    assert (tmp_path / "out.csv").read_text().splitlines()[0] == '\'=1+1,"a,""b"""'
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(
+    form=st.sampled_from(sorted(AS_SAVED)),
+    length=st.sampled_from([1, 30, 60, 200, 10000]),
+    edits=st.lists(
+        st.tuples(st.integers(0, 200), st.integers(0, 5), st.text('0123456789,;.\t "\r\n#%-e:/naµ', max_size=6)),
+        max_size=4,
+    ),
+)
+def test_no_damage_causes_anything_but_a_clear_error(tmp_path_factory, form, length, edits):
+    text, folder = AS_SAVED[form][:length], tmp_path_factory.getbasetemp()
+    for place, removed, added in edits:
+        text = text[:place] + added + text[place + removed :]
+    with contextlib.suppress(AdaptiveError):
+        signal = open_signal(saved(folder, text))
+        samples = signal.read()
+        write_copy(folder / "out.csv", [(signal, [samples + 0.5])])
+        write_signal(folder / "new.tsv", signal.names, [samples], signal.rate, like=signal.recording)
+        assert len(samples) > 0
