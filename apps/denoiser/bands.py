@@ -30,7 +30,7 @@ class Bands(NamedTuple):
     """The way between the bins of one transform and the bands."""
 
     first: Array  # [band] its lowest bin
-    count: Array  # [band] how many bins it has
+    width: Array  # [band] how many bins it has
     weights: Array  # [band, bin - first] adding up to one, then zeros
     below: Array  # [bin] the band whose centre is next below
     fraction: Array  # [bin] how far it lies towards the next band's centre
@@ -43,12 +43,12 @@ def new_bands(rate: float, size: int) -> Bands:
     triangles = np.maximum(0, 1 - abs(place - np.arange(BANDS)[:, None])) * (hertz <= TOP_HZ)
     # A narrow band is one bin at any rate: a mean of two would vary less than the noise that the network knows.
     triangles[:NARROW_BANDS] = np.arange(len(hertz)) == np.round(CENTRES_HZ[:NARROW_BANDS, None] / hertz[1])
-    first, count = np.argmax(triangles > 0, axis=1), np.count_nonzero(triangles, axis=1)
-    weights = np.zeros((BANDS, count.max() + _PADDING), np.float32)
+    first, width = np.argmax(triangles > 0, axis=1), np.count_nonzero(triangles, axis=1)
+    weights = np.zeros((BANDS, width.max() + _PADDING), np.float32)
     for row, triangle in zip(weights, triangles, strict=True):
         row[: np.count_nonzero(triangle)] = triangle[triangle > 0] / triangle.sum()
     below = np.minimum(place.astype(np.uint32), BANDS - 1)
-    return Bands(first, count, weights, below, (place - below).astype(np.float32))
+    return Bands(first, width, weights, below, (place - below).astype(np.float32))
 
 
 @inline
@@ -57,7 +57,7 @@ def pool(bands: Bands, bins: Pointer, out: Pointer) -> None:
     for band in range(BANDS):
         weights, values = pointer(bands.weights, band * bands.weights.shape[1]), pointer(bins, bands.first[band])
         sums = zeros(bins, 1)
-        for k in range(0, bands.count[band], lanes(sums)):
+        for k in range(0, bands.width[band], lanes(sums)):
             sums = fma(load(weights, k, sums), load(values, k, sums), sums)
         out[band] = total(sums)
 

@@ -7,7 +7,7 @@ import numpy as np
 from adaptive.kernels.jit import inline
 
 Single = Any  # a float32 inside compiled code
-ZERO, HALF, ONE, TWO = np.float32([0, 0.5, 1, 2])
+ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 TINY = np.float32(1e-36)  # keeps a power normal, and its logarithm finite
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127

@@ -26,8 +26,8 @@ _DEEPEST_PAUSE = np.float32(8)  # powers of two below the level that a frame cou
 _LASTING = np.float32(0.35)  # per frame
 _MOST_SNR = np.float32(1e5)
 # These bring the features near zero mean and unit range. Offsets are in powers of two.
-_SHAPE_OFFSET, _SHAPE_SCALE = np.float32([5, 1 / 5])
-_SNR_OFFSET, _SNR_SCALE = np.float32([-2, 1 / 3])
+_SHAPE_OFFSET, _SHAPE_SCALE = np.float32(5), np.float32(1 / 5)
+_SNR_OFFSET, _SNR_SCALE = np.float32(-2), np.float32(1 / 3)
 _LEAST_SNR = np.float32(0.25)  # how far a band dips below the noise is chance
 _COMB_SCALE = np.float32(2)
 

@@ -20,7 +20,7 @@ from .findings import ReferenceUse
 from .framing import Framing
 from .lead import MOST_EARLY_SECONDS, LeadEstimator
 
-_PATH = Path(seconds=0.192, longest_delay=MOST_EARLY_SECONDS, steady_change=2e-4, quick_change=0.3, distorts=False)
+_PATH = Path(seconds=0.192, longest_delay=MOST_EARLY_SECONDS, steady_change=2e-4, quick_change=0.03, distorts=False)
 _MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing
 _LEAST_OVERLAP_SECONDS = 0.002  # frames that overlap less would click
 _OFFSET_HZ = 1.0  # the corner of the filter that removes offsets: too low to turn the phase of a voice
