@@ -116,6 +116,10 @@ class Filter(ABC, Generic[State]):
     def _memory(self, state: State) -> dict[str, Array]:
         """Views of all in the state that outlasts a call. Their names and shapes are the saved format."""
 
+    def _kernel_for(self, layout: Layout) -> Kernel:
+        kernel: Kernel = type(self)._kernel
+        return kernel
+
     def _read_weights(self, state: State) -> Array:
         """[channels, references, taps]"""
         return self._memory(state)["weights"]
@@ -236,7 +240,7 @@ class Filter(ABC, Generic[State]):
 
     def _open(self, layout: Layout) -> _Stream[State]:
         require_count("taps x channels x references", self.taps * layout.channels * layout.references, MAX_WEIGHTS)
-        state, key = self._allocate(layout), (type(self)._kernel, layout.dtype)
+        state, key = self._allocate(layout), (self._kernel_for(layout), layout.dtype)
         if key not in _compiled:
             x, d = np.empty((1, 1, 1), layout.dtype), np.empty((1, 1), layout.dtype)
             _compiled[key] = bind(key[0], Signals(x, d, d, d), 0, 0, state, self._parameters, True)

@@ -11,11 +11,12 @@ from typing import ClassVar
 import numpy as np
 
 from ..errors import require_number
-from ..kernels import lms, rules
+from ..kernels import lms, long_lms, rules
 from ..kernels.arrays import Array, aligned_zeros
 from ..kernels.correlate import OVERREAD
 from ..kernels.delay_line import new_lines
 from ..kernels.step_size import CONSTANT, Step
+from .base import Kernel
 from .layout import Layout
 from .transversal import Normalised, Transversal, Unnormalised
 
@@ -36,15 +37,25 @@ class _ScalarGain(Transversal):
         step, keep = self._step, 1 - require_number("leakage", self.leakage, below=1)
         return lms.Parameters(self._shape, step, self._RULES[step.law != CONSTANT], self._SIGN_DATA, keep)
 
+    def _is_long(self, layout: Layout) -> bool:
+        plain = layout.references == 1 and layout.dtype.kind == "f" and not self._SIGN_DATA
+        return plain and self.taps >= long_lms.LEAST_TAPS
+
+    def _kernel_for(self, layout: Layout) -> Kernel:
+        return long_lms.long_lms if self._is_long(layout) else lms.lms
+
     def _allocate(self, layout: Layout) -> lms.State:
         core, channels, dtype = self._core(layout), layout.channels, layout.dtype
         own_directions = self._SIGN_DATA or dtype.kind == "c"
+        plans, spectra = long_lms.new_scratch(channels, self.taps if self._is_long(layout) else 0, layout.real)
         return lms.State(
             core=core,
             directions=new_lines(channels, layout.references, self.taps - 1, dtype) if own_directions else core.lines,
             scales=np.zeros(channels, rules.SCALES),
             scratch=aligned_zeros((channels, lms.SCRATCH), dtype),
             steps=aligned_zeros((channels, OVERREAD), layout.real),
+            plans=plans,
+            spectra=spectra,
         )
 
     def _memory(self, state: lms.State) -> dict[str, Array]:

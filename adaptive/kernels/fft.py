@@ -2,7 +2,7 @@
 
 Spectra are split into real and imaginary rows, the form in which loops over bins vectorise. Scaling is NumPy's.
 A real signal has size / 2 + 1 bins and a complex one `size`. This is Stockham's radix-4 algorithm; it is here
-because the libraries that numba can call do not vectorise a single transform (benchmarks/fft.py).
+because the libraries that numba can call do not vectorise a single transform (benchmarks/family.py).
 """
 
 import numpy as np

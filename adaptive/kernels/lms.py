@@ -46,12 +46,15 @@ from .simd import (
 )
 from .transversal import Channel, Core, Shape, renew, span, walk
 
-_BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part
+BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part
 _STAGE = CHUNK + OVERREAD
 SCRATCH = 2 * _STAGE + 2 * OVERREAD  # samples of scratch for each channel
 # A sliding sum carries the rounding of all that passed through it. Once that is this many times what the sum
 # now holds, through age or because a loud passage left, the block ends there and the sums start afresh.
-_TURNOVER = 256.0
+TURNOVER = 256.0
+
+
+Sums = tuple[float, float]  # the power that a delay line holds without its newest sample; all that has passed through
 
 
 class State(NamedTuple):
@@ -60,6 +63,8 @@ class State(NamedTuple):
     scales: Array
     scratch: Array
     steps: Array  # real scratch
+    plans: Array  # these two are empty unless the filter is long
+    spectra: Array
 
 
 class Parameters(NamedTuple):
@@ -70,7 +75,7 @@ class Parameters(NamedTuple):
     keep: float
 
 
-class _Work(NamedTuple):
+class Work(NamedTuple):
     directions: Rows
     scales: Array  # this channel's record comes first
     d: Pointer  # the chunk's, with room for whole vectors
@@ -78,6 +83,7 @@ class _Work(NamedTuple):
     drives: Pointer  # the block's
     gains: Pointer
     steps: Pointer
+    powers: Pointer  # of a tap
 
 
 @kernel
@@ -88,27 +94,32 @@ def lms(signals: Signals, start: int, stop: int, state: State, parameters: Param
 
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
-    work = _work(state, channel.number)
+    work = work_of(state, channel.number)
     has_directions = parameters.sign_data or parts(chunk.x) == 2
     if has_directions:
         _take_in_directions(work.directions, parameters, chunk)
-    if adapt:
-        move(work.d, chunk.d, chunk.frames)
-        _adapt(channel, work, parameters, chunk.frames)
-    else:
-        for n in range(0, chunk.frames, lanes(zeros(work.y, _BLOCK_REGISTERS))):
-            store(work.y, n, _estimates(channel, n))
+    move(work.d, chunk.d, chunk.frames)
+    filter_directly(channel, work, parameters, 0, chunk.frames, adapt)
     move(chunk.y, work.y, chunk.frames)
     if has_directions:
         let_go(work.directions, parameters.shape.reach, chunk)
 
 
 @inline
-def _work(state: State, index: int) -> _Work:
+def work_of(state: State, index: int) -> Work:
     d = pointer(state.scratch, index * SCRATCH)
     y, drives, gains = pointer(d, _STAGE), pointer(d, 2 * _STAGE), pointer(d, 2 * _STAGE + OVERREAD)
     steps = pointer(state.steps, index * OVERREAD)
-    return _Work(rows_of(state.directions, index), state.scales[index:], d, y, drives, gains, steps)
+    return Work(
+        rows_of(state.directions, index),
+        state.scales[index:],
+        d,
+        y,
+        drives,
+        gains,
+        steps,
+        pointer(steps, OVERREAD // 2),
+    )
 
 
 @inline
@@ -120,42 +131,63 @@ def _take_in_directions(directions: Rows, parameters: Parameters, chunk: Span) -
 
 
 @inline
-def _adapt(channel: Channel, work: _Work, parameters: Parameters, frames: int) -> None:
-    block, taps, levels = zeros(work.y, _BLOCK_REGISTERS), channel.taps, channel.levels[0]
-    plain = channel.lines.references == 1 and parameters.rule == rules.LINEAR and parameters.keep == 1
-    n = 0
-    while n < frames:
+def filter_directly(channel: Channel, work: Work, parameters: Parameters, start: int, stop: int, adapt: bool) -> None:
+    """Samples `start` to `stop` of the chunk, with both correlations in the time domain."""
+    n, size = start, lanes(zeros(work.y, BLOCK_REGISTERS))
+    while n < stop and not adapt:
+        store(work.y, n, _estimates(channel, n))
+        n += size
+    while n < stop:
         overlaps, held = _fresh_sums(channel, work, n)
-        passed, sound = held, lanes(block)
-        while n < frames and sound == lanes(block):
-            entering, leaving = _powers_at(channel.lines, n + taps - 1), _powers_at(channel.lines, n)
-            powers = running_total(entering - leaving) + leaving + held
-            sound = max(1, leading(powers, (running_total(entering) + passed) * (1 / _TURNOVER)))
-            count = min(sound, frames - n, step_size.TICK - levels.elapsed)
-            held, passed = held + total(head(entering - leaving, count)), passed + total(head(entering, count))
-
-            d = load(work.d, n, block)
-            steps = step_size.steps(parameters.step, levels, span(channel), powers, inner(d, d))
-            if parameters.sign_data and parameters.step.law == step_size.STEADY:
-                steps = steps * square_root(powers * (1 / span(channel)))  # the size that the signs lack
-            store(work.steps, 0, steps)
-            estimates = _estimates(channel, n)
-            if plain:  # the same loop, compiled without its branches
-                overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True)
-            else:
-                overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False)
+        sums, fresh = (held, held), True
+        while n < stop and fresh:
+            count, fresh, sums = prepare_block(channel, work, parameters, n, stop, sums)
+            overlaps = learn_block(channel, work, parameters, n, count, _estimates(channel, n), overlaps)
             _update(channel, work, parameters, n, count)
-            if parameters.step.law >= step_size.LEVELLED:
-                y, drives = load(work.y, n, block), load(work.drives, 0, block)
-                step_size.observe_block(levels, count, powers * (1 / span(channel)), d, y, drives)
-                renew(channel)
+            renew(channel)
             n += count
 
 
 @inline
-def _fresh_sums(channel: Channel, work: _Work, n: int) -> tuple[Vector, float]:
+def prepare_block(
+    channel: Channel, work: Work, parameters: Parameters, n: int, stop: int, sums: Sums
+) -> tuple[int, bool, Sums]:
+    """Set the powers and steps of the block at n. Returns its length, whether the sums can go on, and the sums."""
+    held, passed = sums
+    entering, leaving = _powers_at(channel.lines, n + channel.taps - 1), _powers_at(channel.lines, n)
+    powers = running_total(entering - leaving) + leaving + held
+    sound = max(1, leading(powers, (running_total(entering) + passed) * (1 / TURNOVER)))
+    count = min(sound, stop - n, step_size.TICK - channel.levels[0].elapsed)
+
+    d, mean_powers = load(work.d, n, powers), powers * (1 / span(channel))
+    steps = step_size.steps(parameters.step, channel.levels[0], span(channel), powers, inner(d, d))
+    if parameters.sign_data and parameters.step.law == step_size.STEADY:
+        steps = steps * square_root(mean_powers)  # the size that the signs lack
+    store(work.steps, 0, steps)
+    store(work.powers, 0, mean_powers)
+    sums = held + total(head(entering - leaving, count)), passed + total(head(entering, count))
+    return count, sound == lanes(powers), sums
+
+
+@inline
+def learn_block(
+    channel: Channel, work: Work, parameters: Parameters, n: int, count: int, estimates: Vector, overlaps: Vector
+) -> Vector:
+    """From the block's estimates by the old weights, its true ones and its gains. Returns the overlaps, slid on."""
+    if channel.lines.references == 1 and parameters.rule == rules.LINEAR and parameters.keep == 1:
+        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True)  # compiled without branches
+    else:
+        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False)
+    if parameters.step.law >= step_size.LEVELLED:
+        d, y, drives = load(work.d, n, estimates), load(work.y, n, estimates), load(work.drives, 0, estimates)
+        step_size.observe_block(channel.levels[0], count, load(work.powers, 0, estimates), d, y, drives)
+    return overlaps
+
+
+@inline
+def _fresh_sums(channel: Channel, work: Work, n: int) -> tuple[Vector, float]:
     """The overlaps at lags 1, 2, ... and the power of sample n's delay line, less its newest sample."""
-    overlaps, power = zeros(work.y, _BLOCK_REGISTERS), energy(work.y, 0)
+    overlaps, power = zeros(work.y, BLOCK_REGISTERS), energy(work.y, 0)
     taps = channel.taps
     whole = (taps - 1) // PADDING * PADDING
     for r in range(channel.lines.references):
@@ -170,7 +202,7 @@ def _fresh_sums(channel: Channel, work: _Work, n: int) -> tuple[Vector, float]:
 @inline
 def _powers_at(lines: Rows, offset: int) -> Vector:
     """|sample|^2 over a block, summed over the references."""
-    block = zeros(lines.first, _BLOCK_REGISTERS)
+    block = zeros(lines.first, BLOCK_REGISTERS)
     powers = inner(block, block)
     for r in range(lines.references):
         samples = load(row(lines, r, offset), 0, block)
@@ -181,7 +213,7 @@ def _powers_at(lines: Rows, offset: int) -> Vector:
 @inline
 def _estimates(channel: Channel, n: int) -> Vector:
     """w . u for the block that starts at n, with the weights as they stand."""
-    estimates = zeros(channel.lines.first, _BLOCK_REGISTERS)
+    estimates = zeros(channel.lines.first, BLOCK_REGISTERS)
     for r in range(channel.lines.references):
         estimates = correlate(row(channel.weights, r, 0), channel.taps, row(channel.lines, r, n), estimates)
     return estimates
@@ -190,7 +222,7 @@ def _estimates(channel: Channel, n: int) -> Vector:
 @inline
 def _solve(
     channel: Channel,
-    work: _Work,
+    work: Work,
     parameters: Parameters,
     n: int,
     count: int,
@@ -220,7 +252,7 @@ def _solve(
 
 
 @inline
-def _update(channel: Channel, work: _Work, parameters: Parameters, n: int, count: int) -> None:
+def _update(channel: Channel, work: Work, parameters: Parameters, n: int, count: int) -> None:
     """w <- keep^count * w + sum over j < count of keep^(count - 1 - j) * g(j) * v(n + j)"""
     if parameters.keep != 1:
         kept = 1.0
@@ -228,6 +260,6 @@ def _update(channel: Channel, work: _Work, parameters: Parameters, n: int, count
             work.gains[j] *= kept
             kept *= parameters.keep
         scale(channel.weights.first, channel.weights.references * channel.weights.stride, kept)
-    size = lanes(zeros(work.y, _BLOCK_REGISTERS))
+    size = lanes(zeros(work.y, BLOCK_REGISTERS))
     for r in range(channel.lines.references):
         add_correlation(row(channel.weights, r, 0), channel.taps, work.gains, size, row(work.directions, r, n))

@@ -107,7 +107,14 @@ def observe(levels: Any, reference_power: float, d: complex, y: complex) -> None
 @inline
 def review_is_due(levels: Any, taps: int) -> bool:
     """Whether `renew` is about to look at the weights."""
-    return bool(levels.elapsed == TICK and (levels.ticks + 1) * TICK >= _REVIEW_TAPS * taps)
+    return until_review(levels, taps) == 0
+
+
+@inline
+def until_review(levels: Any, taps: int) -> int:
+    """The samples after which `renew` next looks at the weights."""
+    samples: int = (max(0, (_REVIEW_TAPS * taps - 1) // TICK - levels.ticks) + 1) * TICK - levels.elapsed
+    return samples
 
 
 @inline

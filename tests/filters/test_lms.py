@@ -151,3 +151,26 @@ def test_find_delay_finds_none_in_tones_or_unrelated_noise():
     tone, hiss = np.sin(0.1 * np.arange(30000)), noise(np.random.default_rng(9), (2, 30000))
     assert find_delay(*hiss) is None
     assert find_delay(tone, np.roll(tone, 9) + 0.01 * hiss[0], reach=range(32)) is None
+
+
+@pytest.mark.parametrize(("taps", "dtype"), [(1536, "f4"), (2049, "f8"), (5000, "f4")])
+def test_long_filters_are_as_exact_by_fft_as_in_calls_too_short_for_it(taps, dtype):
+    x, d, _ = system(taps, taps, 30000, dtype, pole=0.7)
+    x[17000:] *= 1e-5
+    d[17000 + taps :] *= 1e-5
+    errors, _ = recursions.nlms(x, d, taps, mu=0.7, eps=1e-12)
+    by_fft, direct = (
+        in_calls(NLMS(taps, mu=0.7, eps=1e-12), x, d, cuts) for cuts in ([100, 9777], range(100, 30000, 100))
+    )
+    # While the loud samples leave the delay line, an FFT may span 24 dB more than the line holds.
+    for part, margin in (slice(17000), 10), (slice(17000, 17000 + taps), 24), (slice(17000 + taps, None), 10):
+        assert db((by_fft - errors)[part], (direct - errors)[part]) < margin
+        assert db((by_fft - errors)[part], errors[part]) < 20 * np.log10(np.finfo(dtype).eps) + 60
+
+
+def test_a_long_default_filter_does_not_depend_on_the_cut_and_freezes():
+    x, d, _ = system(10, 2000, 30000, noise_level=0.3)
+    nlms = NLMS(2000)
+    assert db(nlms.process(x, d).error - in_calls(NLMS(2000), x, d, np.arange(99, 30000, 99)), d) < -220
+    estimate = nlms.process(x, d, adapt=False).estimate
+    assert db((estimate - lfilter(nlms.weights, 1, x))[2000:], d) < -250
