@@ -1,6 +1,8 @@
 """What the benchmarks share. Run each from the project's root, as `python -m benchmarks.NAME`."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -49,3 +51,10 @@ def print_table(header, rows):
     """A Markdown table, ready for the docs."""
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
+
+
+def peak_megabytes(command):
+    """The most memory that a command holds. A small process starts it, since a child begins at its parent's size."""
+    starter = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL); "
+    report = "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    return int(subprocess.check_output([sys.executable, "-c", starter + report, *map(str, command)])) / 1024

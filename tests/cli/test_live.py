@@ -168,7 +168,8 @@ from adaptive.apps import Denoiser, Live
 
 class Watcher(numba.core.event.Listener):
     def on_start(self, event):
-        print("compiled on", threading.current_thread().name) if threading.current_thread() is not threading.main_thread() else None
+        if threading.current_thread() is not threading.main_thread():
+            print("compiled in the callback")
     def on_end(self, event):
         pass
 
