@@ -4,9 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
+from scipy.ndimage import zoom
 from scipy.signal import butter, istft, lfilter, oaconvolve, stft
 
 RATE = 16000
+ECHO_SHARE = 0.85  # of the calls; the rest are on a headset
+NEAR_SHARE = 0.72  # of those with an echo have a near talker
+SUPPRESSED_SHARE = 0.14  # come through a device's own suppressor
 
 
 class Call(NamedTuple):
@@ -25,17 +29,17 @@ def random_call(rng, voices, noises, seconds, rooms=()):
     length = int(seconds * RATE)
     far_voice, near_voice = (voices[i] for i in rng.choice(len(voices), 2, replace=False))
     far = _far_end(rng, far_voice, noises, length)
-    has_echo = rng.random() < 0.89
+    has_echo = rng.random() < ECHO_SHARE
     if not has_echo and rng.random() < 0.25:
         far = _noise(rng, noises, length) * _gain(rng, -50, -20)
     echo = _unit(_through_room(rng, _loudspeaker(rng, far), rooms)) * has_echo
     near = np.zeros(length)
-    if not has_echo or rng.random() < 0.66:
-        start = rng.uniform(0, 0.6 * seconds if has_echo else 1.5)
+    if not has_echo or rng.random() < NEAR_SHARE:
+        start = rng.uniform(0, 0.6 * seconds if has_echo and rng.random() < 0.4 else 2)
         near = _talk(rng, near_voice, length, start)
-        if rng.random() < 0.5:
+        if rng.random() < 0.7:
             near = _filtered(near, _room(rng, rng.uniform(0, 20)))
-        near = _unit(near) * np.sqrt(1 - start / seconds) * 10 ** (np.clip(rng.normal(0, 8), -20, 25) / 20)
+        near = _unit(near) * np.sqrt(1 - start / seconds) * 10 ** (np.clip(rng.normal(1, 7), -20, 25) / 20)
     noise = _noise(rng, noises, length) * _gain(rng, -55, -8 if rng.random() < 0.6 else -35)
     parts = _microphone(rng, np.stack([echo, near, noise])) * _gain(rng, -45, -22)
     return Call((far * _gain(rng, -40, -18)).astype(np.float32), *parts.astype(np.float32))
@@ -149,12 +153,12 @@ def _through_room(rng, played, rooms):
     delay = int(RATE * (rng.uniform(0.002, 0.15) if rng.random() < 0.75 else rng.uniform(0.15, 0.5)))
     path = response()
     echo, event, moment = heard(path, delay), rng.random(), rng.integers(length // 5, length * 4 // 5)
-    if event < 0.3:
+    if event < 0.2:
         for start in (moment, rng.integers(moment, 2 * length)):
             echo[start:] = heard(response(), delay + rng.integers(60))[start:] * _gain(rng, -4, 4)
-    elif event < 0.38:
+    elif event < 0.26:
         echo[moment:] = heard(path, int(np.clip(delay + rng.normal(0, 800), 30, RATE / 2)))[moment:]
-    if rng.random() < 0.35:  # someone moves
+    if rng.random() < 0.55:  # someone moves
         moving = heard(_room(rng, -10), delay + rng.integers(40))
         echo += _unit(moving) * echo.std() * _wander(rng, length, rng.uniform(0.2, 2)) * _gain(rng, -30, -6)
     if rng.random() < 0.35:
@@ -163,22 +167,35 @@ def _through_room(rng, played, rooms):
     return echo
 
 
+def _scraps(rng, shape):
+    """Gains over frequency and time that leave patches of an echo, with its phase disturbed."""
+
+    def field():
+        sizes = rng.integers(5, 25, 2)
+        coarse = rng.standard_normal(np.array(shape) // sizes + 2)
+        return zoom(coarse, sizes, order=1)[: shape[0], : shape[1]]
+
+    return np.minimum(1, np.exp(rng.uniform(1, 6) * (field() - rng.uniform(0, 1)))) * np.exp(
+        2j * rng.random() * field()
+    )
+
+
 def _microphone(rng, parts):
     """What a device does to its input before anyone sees it."""
     length, event = parts.shape[1], rng.random()
-    if event < 0.1:  # its own suppressor
+    if rng.random() < SUPPRESSED_SHARE:  # its own suppressor
         spectra = stft(parts.astype(np.float32), nperseg=256)[2]
         power = lfilter([0.4], [1, -0.6], abs(spectra.sum(axis=0)) ** 2)
         threshold = power.mean(axis=1, keepdims=True) * _gain(rng, -30, 6)
         gains = np.stack([(power / (power + threshold + 1e-20)) ** rng.uniform(1, 3)] * 3)
-        if rng.random() < 0.6:  # and its own echo canceller, which leaves scraps
-            patches = rng.normal(0, rng.uniform(0.5, 2.5), np.array(power.shape) // 6 + 1)
-            gains[0] *= np.minimum(1, np.exp(patches - 1)).repeat(6, 0).repeat(6, 1)[: len(power), : power.shape[1]]
+        if rng.random() < 0.7:  # and its own echo canceller
+            spectra[0] *= _scraps(rng, power.shape)
+            spectra[0] /= np.sqrt(np.mean(abs(spectra[0]) ** 2) / power.mean()) + 1e-12
             gains[1] = np.sqrt(gains[1])
         return istft(spectra * gains, nperseg=256)[1][:, :length]
-    if event < 0.18:  # automatic gain
+    if event < 0.09:  # automatic gain
         return parts * np.exp(rng.uniform(0.05, 0.4) * _wander(rng, length, rng.uniform(0.2, 2)))
-    if event < 0.24:  # overload
+    if event < 0.16:  # overload
         mixed = abs(parts.sum(axis=0))
         return parts * np.minimum(1, np.quantile(mixed, rng.uniform(0.98, 0.999)) / (mixed + 1e-12))
     return parts

@@ -4,7 +4,8 @@
 
 FOLDER receives the openly licensed speech and noise of training/corpus.py. None of the recordings on which the
 canceller is measured is among them. The network learns from the product's own linear stage and features, so train
-it again after changing either.
+it again after changing either. The weights that come with the package were trained in stages, about 900 batches in
+all, on 4,100 calls whose shares of double talk, headsets and suppressed microphones average to about those drawn here.
 """
 
 import argparse
@@ -36,9 +37,9 @@ RATES, RATE_SHARES = (16000, 8000, 24000), (0.8, 0.06, 0.14)  # 24 kHz has the f
 QUANTUM = 1 / 42  # features are kept as bytes
 NOISE_KEPT = 0.03  # of the background's amplitude where there is echo, which would otherwise pump with the far end
 COMPRESSION = 0.2  # the power of a band's power that stands for its loudness
-HARM = 1.5  # turning the talker down costs this many times as much as leaving echo
+HARM = 2.0  # turning the talker down costs this many times as much as leaving echo
 DECIBEL_WEIGHT = 0.002
-DEEPEST, CLEANEST = 3e-6, 3e-4  # errors below these shares of the call's and of the talker's power do not count
+DEEPEST, CLEANEST = 1e-5, 3e-4  # errors below these shares of the call's and of the talker's power do not count
 
 
 class Network(nn.Module):
@@ -152,7 +153,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--calls", type=int, default=4000)
-    parser.add_argument("--batches", type=int, default=1200)
+    parser.add_argument("--batches", type=int, default=900)
     arguments = parser.parse_args()
     share = corpus.unpack(arguments.folder)
     torch.manual_seed(0)

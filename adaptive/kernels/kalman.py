@@ -18,7 +18,7 @@ from .partitioned import Spectra, clear, correlation_at, load_bins, power_at, re
 from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
-_CAUTION = 0.8  # N, over the recent power of E
+_CAUTION = 0.8  # N, over the recent power of E, some of which R already counts
 _LEARNED = 0.5  # c: half of each frame is new
 _SHARED = 0.08  # of the process noise is spread over all partitions, since a path may grow where it had nothing
 _UNSEEN = 1e-3  # of the prior keeps arriving as process noise, so that weights of zero can still move

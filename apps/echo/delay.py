@@ -52,9 +52,8 @@ def new_delay_estimator(rate: float, block: int, longest: int) -> DelayEstimator
     shape = (longest // block + 1, 2, _BINS)
     finding = np.zeros(1, FINDING)
     finding["delay"], finding["kept"] = -1, 1 - block / rate / _MEMORY
-    return DelayEstimator(
-        *(aligned_zeros(size, np.float32) for size in (shape, shape, shape[1:], (2, _BINS + 1))), finding
-    )
+    far, cross, mic, levels = (aligned_zeros(size, np.float32) for size in (shape, shape, shape[1:], (2, _BINS + 1)))
+    return DelayEstimator(far, cross, mic, levels, finding)
 
 
 @subroutine
@@ -115,7 +114,7 @@ def _whiten(values: Pointer, bins: int, levels: Pointer, out: Pointer) -> None:
 
 @inline
 def _peak(estimator: DelayEstimator, transform: Transform, scratch: Pointer) -> tuple[int, float]:
-    """The lag of the highest peak in the block of lags that has most energy, and how far it stands out."""
+    """The lag of the highest peak near the lags that have most energy, and how far it stands out."""
     best, most, overall = 0, 0.0, 0.0
     for lag in range(len(estimator.cross)):
         cross, sums = pointer(estimator.cross, lag * 2 * _BINS), zeros(scratch, 1)
@@ -128,15 +127,16 @@ def _peak(estimator: DelayEstimator, transform: Transform, scratch: Pointer) -> 
             best, most = lag, energy
     if most == 0:
         return 0, 0.0
-    clear(scratch, 2 * transform.bins)
-    cross = pointer(estimator.cross, best * 2 * _BINS)
-    for k in range(_BINS):
-        scratch[k], scratch[transform.bins + k] = cross[k], cross[_BINS + k]
-    to_frame(transform, scratch)
     place, height = 0, 0.0
-    for i in range(transform.block):
-        if abs(transform.frame[i]) > height:
-            place, height = i, abs(transform.frame[i])
+    for lag in range(max(best - 1, 0), best + 1):  # reverberation may outweigh the block that holds the arrival
+        clear(scratch, 2 * transform.bins)
+        cross = pointer(estimator.cross, lag * 2 * _BINS)
+        for k in range(_BINS):
+            scratch[k], scratch[transform.bins + k] = cross[k], cross[_BINS + k]
+        to_frame(transform, scratch)
+        for i in range(transform.block):
+            if abs(transform.frame[i]) > height:
+                place, height = lag * transform.block + i, abs(transform.frame[i])
     # Early on, the long lags have seen nothing yet.
     typical = overall / min(len(estimator.cross), estimator.finding[0].blocks / 2) + _OWN_SHARE * most
-    return best * transform.block + place, height * transform.block * np.sqrt(2 / typical)
+    return place, height * transform.block * np.sqrt(2 / typical)

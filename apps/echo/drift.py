@@ -40,7 +40,8 @@ def track_drift(clock: Any, block: int, bins: int, mic: Pointer, error: Pointer,
         lateness += weight * (error[k] * y_imaginary - error[bins + k] * y_real)
         information += weight * np.float32(k) * (y_real * y_real + y_imaginary * y_imaginary)
     radians = np.pi / block  # for each sample, in the first bin
-    return _correct(clock, block, lateness * radians / _DEPENDENCE, information * radians**2 / _DEPENDENCE)
+    scale = radians / _DEPENDENCE
+    return _correct(clock, block, float(lateness) * scale, float(information) * radians * scale)
 
 
 @inline

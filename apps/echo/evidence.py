@@ -32,17 +32,17 @@ _MIC_LEAK = 16
 _MEMORIES = 17
 
 # Each constant is for one block, of about 8 ms.
-_SMOOTH, _LASTING, _MEAN = np.float32([0.2, 0.008, 0.05])  # weights of the new value
-_TAIL_KEPT, _HOLD_KEPT, _LEVEL_KEPT = np.float32([0.8, 0.93, 0.999])
+_SMOOTH, _LASTING, _MEAN = map(np.float32, (0.2, 0.008, 0.05))  # weights of the new value
+_TAIL_KEPT, _HOLD_KEPT, _LEVEL_KEPT = map(np.float32, (0.8, 0.93, 0.999))
 _FLOOR_RISE = np.float32(1.01)
-_LEAK_RISE, _LEAK_FALL = np.float32([0.03, 0.07])  # octaves: settles on the 30th percentile, below any near talker
+_LEAK_RISE, _LEAK_FALL = map(np.float32, (0.03, 0.07))  # octaves: settles on the 30th percentile, below any near talker
 _LEAK_LIMIT = np.float32(20)  # octaves
 _FIRST_LEAK = np.float32(0.1)  # of the estimate, until more is known
 _TALL_PEAK = np.float32(200)  # of the envelopes' correlation
 _ACTIVE = np.float32(0.03)  # of a band's recent peak: a weaker echo says nothing of the leak
 _BIAS = np.float32(0.35)  # speech spends most of its time below its mean power: this centres its swings
 _RANGE = np.float32(1e-8)  # of a signal's level: powers below are all alike
-_SCALE, _LIMIT = np.float32([0.125, 3])  # bring octaves of power to about one
+_SCALE, _LIMIT = map(np.float32, (0.125, 3))  # bring octaves of power to about one
 
 
 class Evidence(NamedTuple):

@@ -23,12 +23,14 @@ from adaptive.kernels.partitioned import (
 )
 from adaptive.kernels.simd import Pointer, move, pointer
 
+from .pruning import prune
+
 STEADY, QUICK = range(2)
 HEALTH_SIGNS = 7
 _TAIL = 0.004  # of the prior: an aligned echo is strongest at the start
 _TURNS = 5  # partitions of each filter constrained in a block, beside the first
 _BLEND_KEPT = 0.95  # each block, of the sums that set the blend
-_FAVOUR = 0.1  # the correlation that a near talker gives by chance, which must not count for the quick filter
+_FAVOUR = 0.6  # the correlation that a near talker gives a block by chance, which must not count for the quick filter
 _ENERGY_KEPT = 0.95  # each block, of the energies that compare the filters
 _FIT_KEPT = 0.97  # each block, of the sums that tell whether the estimate is in the microphone
 _QUICK_WINS = 0.7  # with this share of the steady filter's error
@@ -36,16 +38,15 @@ _STEADY_WINS = 0.5  # with this share of the quick filter's
 _INHERITED = 0.3  # of the quick filter's uncertainty goes with its weights
 _FIT_MARGIN = 1.3  # an estimate is scaled down only if it overshoots the microphone by more
 _CHANCE = 0.004  # coherence of error and estimate that the quick filter ignores: it can afford false alarms
-_WORKS = 0.4  # a filter that leaves less than this share of the microphone is pruned
-_SIGNIFICANT = 0.5  # the mean of |W|^2 / P below which a partition counts as empty
-_BROAD = 0.62  # share of the bins that must be about equally well known: a voice leaves too many unheard
-_PRUNE_KEPT = 0.5
-_LEAST = np.float32(1e-36)
+_WORKS = 0.4  # filters that leave less than this share of the microphone are pruned
 _DOUBT = 0.75  # of the prior comes back when the delay jumps
 
 SCORE = np.dtype(
     [
-        *((name, "f8") for name in ("steady", "quick", "lead", "gap", "fit", "estimate", "own", "own_estimate")),
+        *(
+            (name, "f8")
+            for name in ("steady", "quick", "lead", "gap", "chance", "fit", "estimate", "own", "own_estimate")
+        ),
         *((name, "f8") for name in ("block_mic", "block_estimate", "block_error")),  # energies; of the steady filter
         ("blend", "f8"),  # the steady filter's share
         ("scale", "f8"),  # of the blended estimate
@@ -136,8 +137,10 @@ def subtract(pair: FilterPair, mic: Pointer, has_echo: bool, out: Pointer) -> No
     for i in range(block):
         out[i] = quick[i] - steady[i]
     score.lead = _BLEND_KEPT * score.lead + dot(quick, out, block)
-    score.gap = _BLEND_KEPT * score.gap + dot(out, out, block)
-    blend = _share(score.lead + _FAVOUR * np.sqrt(score.gap * score.steady), score.gap)
+    gap = dot(out, out, block)
+    score.gap = _BLEND_KEPT * score.gap + gap
+    score.chance = _BLEND_KEPT**2 * score.chance + gap * score.block_error
+    blend = _share(score.lead + _FAVOUR * np.sqrt(score.chance), score.gap)
     _ramp(out, block, score.blend, blend)
     for i in range(block):
         out[i] += mic[i] - quick[i]
@@ -176,29 +179,9 @@ def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, 
         kalman.update(belief, inputs, error_of(pair, which), change, score.gain, scratch)
         constrain_in_turn(transform, belief.weights, len(pair.taps), blocks, _TURNS)
     if score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
-        for turn in range(_TURNS):
-            _prune(belief_of(pair, STEADY), block, (blocks * _TURNS + turn) % inputs.partitions)
+        for which in range(2):
+            prune(belief_of(pair, which), block, blocks)
     _hand_over(pair, score)
-
-
-@inline
-def _prune(belief: kalman.Belief, block: int, partition: int) -> None:
-    """Shrink a partition whose weights are within their own uncertainty of zero. This speeds up short paths."""
-    bins = belief.weights.bins
-    for reference in range(belief.weights.references):
-        w, p = spectrum(belief.weights, reference, partition), kalman.uncertainty_of(belief, reference, partition)
-        significance = whole = np.float32(0)
-        least = p[1]
-        for k in range(1, block):
-            least = min(least, p[k])
-        for k in range(1, block):  # the bins that are best known count most
-            inverse = np.float32(1) / (p[k] + _LEAST)
-            significance += least * inverse * ((w[k] * w[k] + w[bins + k] * w[bins + k]) * inverse)
-            whole += least * inverse
-        if significance < _SIGNIFICANT * whole and whole > _BROAD * block:
-            kept = np.float32(_PRUNE_KEPT)
-            for k in range(bins):
-                w[k], w[bins + k], p[k] = kept * w[k], kept * w[bins + k], kept * p[k]
 
 
 @inline
@@ -247,8 +230,11 @@ def share_within(pair: FilterPair, first: int, last: int) -> float:
 
 
 @subroutine
-def shift(pair: FilterPair, transform: Transform, samples: int) -> None:
-    """Move both paths earlier by so many samples, and doubt them: the echo is not where it was thought to be."""
+def shift(pair: FilterPair, transform: Transform, samples: int, is_first: bool) -> None:
+    """Move both paths earlier by so many samples, and doubt them: the echo is not where it was thought to be.
+
+    After the first time only the quick one is doubted, so that a false alarm in double talk does no harm.
+    """
     block, taps = transform.block, len(pair.taps)
     for which in range(2):
         belief = belief_of(pair, which)
@@ -263,7 +249,5 @@ def shift(pair: FilterPair, transform: Transform, samples: int) -> None:
                 for i in range(max(0, -start), min(block, taps - start)):
                     transform.frame[i] = pair.taps[start + i]
                 to_spectrum(transform, transform.frame, spectrum(weights, reference, partition))
-                doubt = _DOUBT * kalman.prior_of(belief, pair.score[0].gain, partition)
-                uncertainty = kalman.uncertainty_of(belief, reference, partition)
-                for k in range(weights.bins):
-                    uncertainty[k] = doubt
+        if is_first or which == QUICK:
+            kalman.presume(belief, 0.0, _DOUBT * pair.score[0].gain)

@@ -184,8 +184,8 @@ def _realign(state: State, transform: Transform, inputs: Spectra, samples: Point
     # A filter that works is not cut short for a loud reflection, or for music that repeats itself.
     if abs(step) < REACH or (progress.error < _PROOF * progress.mic and kept < _MOST):
         return
+    filter_pair.shift(state.pair, transform, step, progress.delay == 0)
     progress.delay = progress.delay + step if wanted else 0.0
-    filter_pair.shift(state.pair, transform, step)
     for reference in range(inputs.references):
         for age in range(1, inputs.partitions):
             recall(state.aligner, reference, progress.delay + age * block, block, samples)

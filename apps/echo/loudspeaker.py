@@ -3,8 +3,8 @@
     played = x + sum over j of a[j] * shape_j(x)
 
 One shape is even, x^2, and the others are what exceeds each of a few thresholds, so together they make a broken
-line. Each is less its own linear part, which is the filter's to learn. Through the echo path each
-gives a regressor for the error, and a small Kalman filter finds `a`.
+line. Each is less its own linear part, which is the filter's to learn. Through the echo path each gives a regressor
+for the error, and a small Kalman filter finds `a`.
 """
 
 from typing import NamedTuple

@@ -40,9 +40,7 @@ class Weights(NamedTuple):
     driven: Array  # the GRU's reset, update and candidate gates, from its input
     recalled: Array  # and from its state
     context: Array
-    hidden: (
-        Array  # a row for each unit: its weights, its bias, and its own weight in the gain
-    )
+    hidden: Array  # a row for each unit: its weights, its bias, and its own weight in the gain
 
 
 @functools.cache

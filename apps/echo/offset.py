@@ -11,7 +11,7 @@ _BAND_HZ = (150, 2000)  # above hum, and low enough that drift within a stretch 
 _SEARCH_RATE = 4000  # Hz
 _STRETCH = 4.0  # seconds of microphone correlated at once
 _POOL = 0.02  # seconds: peaks of different stretches count together if drift has left them this close
-_CLEAR = 12.0  # the best lag's peaks must together exceed the usual ones by this many times their power
+_CLEAR = 6.0  # by which the best lag's peaks must together exceed the usual power: unrelated calls reach 3
 _FOLLOWED = (0.0, 0.4)  # seconds of delay that are left to the canceller, with room for drift
 _MARGIN = 0.1  # seconds of delay that are left after a shift, likewise
 

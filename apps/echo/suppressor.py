@@ -93,7 +93,7 @@ def _suppress(
         if len(features):
             move(pointer(features, index * FEATURES * BANDS), activations, FEATURES * BANDS)
         judge(weights, activations, pointer(state.gains, 0))
-        _let_go_if_silent(state)
+        _finish_gains(state)
         _apply(state, transform, pointer(error, start))
         state.progress[0].blocks += 1
     restore_denormals(mode)
@@ -152,12 +152,16 @@ def _time_silence(state: State) -> None:
 
 
 @inline
-def _let_go_if_silent(state: State) -> None:
-    progress = state.progress[0]
-    if progress.silent > _PATIENCE:
-        released = np.float32(min((progress.silent - _PATIENCE) / _RELEASE, 1.0))
-        for band in range(BANDS):
-            state.gains[band] += released * (ONE - state.gains[band])
+def _finish_gains(state: State) -> None:
+    """Deepen the network's gains to the power 1.5, and let go if the far end has long been silent.
+
+    The network hedges where it is unsure, and listeners mind a trace of echo more than a dent in the talker.
+    """
+    released = np.float32(min(max((state.progress[0].silent - _PATIENCE) / _RELEASE, 0.0), 1.0))
+    gains = pointer(state.gains, 0)
+    for band in range(BANDS):
+        gain = gains[band] * np.sqrt(gains[band])
+        gains[band] = gain + released * (ONE - gain)
 
 
 @inline

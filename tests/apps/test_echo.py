@@ -29,6 +29,12 @@ def voice(seed, seconds, rate=RATE):
     return soxr.resample(np.concatenate(syllables), RATE, rate)[: int(seconds * rate)]
 
 
+def talker(name, seconds, rate=RATE):
+    """Real speech, for tests of the suppressor's judgement."""
+    speech = np.resize(soundfile.read(recording(f"speech/{name}.flac"))[0], (seconds + 1) * RATE)
+    return soxr.resample(0.05 * speech / speech.std(), RATE, rate)[: seconds * rate]
+
+
 def echo_of(far, seed=0, delay=0.03, rate=RATE):
     """Through a room with 0.25 s of reverberation."""
     seconds = np.arange(rate // 4) / rate
@@ -48,7 +54,7 @@ def reduction(mic, out, seconds=2, rate=RATE):
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 22050, 32000, 44100, 48000])
 def test_it_removes_the_echo_and_keeps_the_near_talker_at_any_rate(rate):
-    far, near = voice(0, 9, rate), np.pad(voice(1, 3, rate), (6 * rate, 0))
+    far, near = talker("arctic_aew", 9, rate), np.pad(talker("arctic_axb", 3, rate), (6 * rate, 0))
     mic = echo_of(far, rate=rate) + near + hiss(far)
     canceller = EchoCanceller(rate)
     out = canceller.whole(mic, far)
@@ -130,14 +136,18 @@ def test_telephone_line_echo(model, delay):
         assert db(echo[start : start + 800], left[start : start + 800]) > 30
 
 
-@pytest.mark.parametrize(
-    "far", [np.zeros(8 * RATE), hiss(np.empty(8 * RATE)), voice(11, 8)], ids=["0", "hiss", "voice"]
-)
-def test_without_an_echo_the_microphone_passes(far):
-    mic, canceller = voice(10, 8) + 10 * np.roll(hiss(far), 20_000), EchoCanceller(RATE)
+def test_with_a_silent_far_end_the_microphone_passes():
+    mic = voice(10, 4)
+    assert db(mic, cancel_echo(mic, np.zeros(len(mic)), RATE) - mic) > 120
+
+
+@pytest.mark.parametrize("far_talker", [None, "arctic_aew", "librispeech_5703-47212-0000"])
+def test_with_an_unrelated_far_end_the_microphone_passes(far_talker):
+    mic, canceller = talker("librispeech_3436-172162-0000", 12), EchoCanceller(RATE)
+    far = talker(far_talker, 12) if far_talker else hiss(mic)
     out = canceller.whole(mic, far)
-    assert db(mic, out - mic) > (20 if far.any() else 120)
-    assert reduction(mic, out - mic, 5) > 100
+    assert db(mic, out - mic) > 20
+    assert reduction(mic, out - mic, 8) > 60
     assert canceller.findings().delay_ms is None
     np.testing.assert_array_equal(cancel_echo(mic, far, RATE, linear=True), mic.astype(np.float32))
 

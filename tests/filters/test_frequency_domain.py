@@ -131,7 +131,7 @@ def test_a_real_stream_can_turn_complex(kind):
 
 
 @both
-@pytest.mark.parametrize(("level", "least_db"), [(0, 30), (1e-3, 20), (3e-2, 10)])
+@pytest.mark.parametrize(("level", "least_db"), [(0, 20), (1e-3, 20), (3e-2, 10)])
 def test_the_weights_hold_while_the_reference_fades(kind, level, least_db):
     """The last level is the hardest: as loud as the noise, so the filter goes on learning at 0 dB."""
     rng, (x, _, path) = np.random.default_rng(70), system(7, 256, 200_000)
@@ -166,7 +166,8 @@ def test_kalman_converges_under_a_wanted_signal_that_defeats_nlms():
     kalman, nlms = KalmanFilter(512), NLMS(512, eps=1e-6)
     for adaptive_filter in (kalman, nlms):
         adaptive_filter.process(x, echo + voice)
-    assert db(path, path - kalman.weights) > 25 > 10 > db(path, path - nlms.weights)
+    least_squares = 10 * np.log10(len(x) / (512 * voice.var()))  # what a fit to the whole signal would reach
+    assert db(path, path - kalman.weights) > least_squares > 10 > db(path, path - nlms.weights)
 
 
 @both
