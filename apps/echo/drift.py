@@ -14,7 +14,7 @@ from adaptive.kernels.simd import Pointer
 
 _LIKELY_DRIFT = 100e-6  # standard deviation before anything is known
 _MAX_DRIFT = 1000e-6
-_JITTER = 3e-4  # variance that the timing gains each block, in samples squared
+_JITTER = 1.5e-4  # variance that the timing gains each block, in samples squared
 _WANDER = 1e-7  # standard deviation of the drift's change each block
 _DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
 _LEAST = np.float32(1e-30)
