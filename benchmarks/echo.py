@@ -176,7 +176,7 @@ def cpu(scene):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="*", default=[0, 1, 2], help="of the built scenes")
-    parser.add_argument("--mixed", type=int, default=40, help="how many scenes of mixed faults")
+    parser.add_argument("--mixed", type=int, default=30, help="how many scenes of mixed faults")
     arguments = parser.parse_args()
     built = [scene for seed in arguments.seeds for scene in built_scenes(seed)]
     rows = quality([*built, *mixed_scenes(arguments.mixed), *real_calls()])
