@@ -14,7 +14,7 @@ from adaptive.kernels.jit import inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
-from .elementary import ONE, TINY, ZERO, log2
+from .elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from .features import LOWEST_VOICE_BAND
 from .suppressor import GAIN, POWER
 
@@ -29,7 +29,6 @@ _RELENTING = 0.8  # of that, to which the harm must fall before the reference is
 _BENEFIT_WEIGHT = 0.02  # of each frame: about a second
 _HELPS_DB, _USELESS_DB = 0.5, 0.2
 _FADE = 0.25  # each hop, from one output to the other
-_DB_PER_OCTAVE = 10 * np.log10(2)
 
 VERDICT = np.dtype(
     [
@@ -65,7 +64,7 @@ def _weigh_benefit(verdict: Any, gains: Pointer, before: Pointer, after: Pointer
         sureness = (ONE - gains[band]) * (ONE - gains[band]) if before[band] > TINY else ZERO
         octaves += sureness * (log2(before[band] + TINY) - log2(after[band] + TINY))
         noise_bands += sureness
-    verdict.benefit_db += _BENEFIT_WEIGHT * (_DB_PER_OCTAVE * octaves - noise_bands * verdict.benefit_db) / BANDS
+    verdict.benefit_db += _BENEFIT_WEIGHT * (DB_PER_OCTAVE * octaves - noise_bands * verdict.benefit_db) / BANDS
 
 
 @inline

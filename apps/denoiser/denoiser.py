@@ -12,7 +12,7 @@ from ..stream import BlockCleaner
 from .channel import Channel
 from .findings import DenoiseFindings, ReferenceUse
 from .framing import framing_for
-from .meter import BackgroundMeter
+from .meter import ReductionMeter
 
 if TYPE_CHECKING:
     from .reference import ReferencedChannel
@@ -44,8 +44,7 @@ class Denoiser(BlockCleaner):
 
     def findings(self) -> DenoiseFindings:
         """The noise reduction, the tones, and what is made of the reference."""
-        levels = [(before.decibels(), after.decibels()) for before, after in self._meters]
-        reductions = [before - after for before, after in levels if before is not None and after is not None]
+        reductions = [found for meter in self._meters if (found := meter.decibels()) is not None]
         tones = [channel.tones.findings() for channel in self._channels]
         best = min(self._referenced, key=lambda channel: get_args(ReferenceUse).index(channel.use), default=None)
         return DenoiseFindings(
@@ -64,7 +63,7 @@ class Denoiser(BlockCleaner):
                 )
         settings = self.rate, self._framing, self.strength
         self._newest = np.zeros(channels)
-        self._meters = [(BackgroundMeter(self.block), BackgroundMeter(self.block)) for _ in range(channels)]
+        self._meters = [ReductionMeter(self.block) for _ in range(channels)]
         self._referenced: list[ReferencedChannel] = []
         if references:
             from . import reference  # one microphone need not load the canceller
@@ -81,13 +80,12 @@ class Denoiser(BlockCleaner):
         return super()._finish(signal + self._newest, reference)
 
     def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
-        for index, (before, after) in enumerate(self._meters):
+        for index, meter in enumerate(self._meters):
             if self._referenced:
                 self._referenced[index].process(signal[index], reference, out[index])
             else:
                 self._channels[index].process(signal[index], out[index])
-            before.observe(signal[index])
-            after.observe(out[index])
+            meter.observe(signal[index], out[index])
 
 
 def denoise(

@@ -9,6 +9,7 @@ from adaptive.kernels.jit import inline
 Single = Any  # a float32 inside compiled code
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 TINY = np.float32(1e-36)  # keeps a power normal, and its logarithm finite
+DB_PER_OCTAVE = 10 * np.log10(2)  # from log2 of a power to decibels
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127
 _ROOT_HALF_BITS = int(np.float32(np.sqrt(0.5)).view(np.int32))

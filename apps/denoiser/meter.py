@@ -1,44 +1,54 @@
-"""Measures the level of a stream's background, as that of its quieter moments."""
+"""Measures how far a stream's background has fallen, in the moments when its input was quietest."""
 
 import numpy as np
 
 from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import kernel
-from adaptive.kernels.simd import pointer
+from adaptive.kernels.jit import inline, kernel
+from adaptive.kernels.simd import Pointer, pointer
 
-from .elementary import TINY, ZERO, log2
+from .elementary import TINY, ZERO, Single, log2
 
 _QUIET_SHARE = 0.15  # of the time: about what a talker spends in pauses
-_STEPS = 8  # of the histogram to each power of two
+_STEPS = 4  # of the histogram to each power of two
 _OCTAVES = 128  # powers of two in float32, to each side of one
+_HOPS, _BEFORE, _AFTER = range(3)
 
 
-class BackgroundMeter:
-    """Keeps a histogram of the levels of hops. Digital silence does not count."""
+class ReductionMeter:
+    """Sums the power of hops before and after cleaning, by their level before. Digital silence does not count."""
 
     def __init__(self, hop: int) -> None:
-        self._hop, self._counts = hop, np.zeros(2 * _OCTAVES * _STEPS, np.int64)
+        self._hop, self._sums = hop, np.zeros((3, 2 * _OCTAVES * _STEPS))
+        self._waiting = np.zeros(1, np.float32)  # the power of the hop whose output is yet to come
 
-    def observe(self, signal: Array) -> None:
-        """Take in whole hops of contiguous float32."""
-        _count(signal.reshape(-1, self._hop), self._counts)
+    def observe(self, before: Array, after: Array) -> None:
+        """Take in whole hops of contiguous float32. `after` is about a hop late."""
+        _accumulate(before, after, self._hop, self._waiting, self._sums)
 
     def decibels(self) -> float | None:
-        """The level that the quiet moments stay under, or None before any sound."""
-        below = self._counts.cumsum()
-        step = int(np.searchsorted(below, _QUIET_SHARE * below[-1]))
-        return float(10 * np.log10(2) * (step / _STEPS - _OCTAVES)) if below[-1] else None
+        """None before any sound."""
+        below = self._sums[_HOPS].cumsum()
+        _, before, after = self._sums[:, : np.searchsorted(below, _QUIET_SHARE * below[-1]) + 1].sum(axis=1)
+        return float(10 * np.log10(before / (after + TINY))) if before else None
 
 
 @kernel
-def _count(hops: Array, counts: Array) -> None:
-    length = hops.shape[1]
-    for index in range(len(hops)):
-        samples, offset, power = pointer(hops, index * length), ZERO, ZERO
-        for i in range(length):
-            offset += samples[i] - samples[0]
-        mean = samples[0] + offset / np.float32(length)
-        for i in range(length):
-            power += (samples[i] - mean) * (samples[i] - mean)
-        if power > TINY:
-            counts[int(_STEPS * (log2(power / np.float32(length) + TINY) + _OCTAVES))] += 1
+def _accumulate(before: Array, after: Array, hop: int, waiting: Array, sums: Array) -> None:
+    for start in range(0, len(before), hop):
+        if waiting[0] > TINY:
+            step = int(_STEPS * (log2(waiting[0]) + _OCTAVES))
+            sums[_HOPS, step] += 1
+            sums[_BEFORE, step] += waiting[0]
+            sums[_AFTER, step] += _variance(pointer(after, start), hop)
+        waiting[0] = _variance(pointer(before, start), hop)
+
+
+@inline
+def _variance(samples: Pointer, count: int) -> Single:
+    offset = power = ZERO
+    for i in range(count):
+        offset += samples[i] - samples[0]
+    mean = samples[0] + offset / np.float32(count)
+    for i in range(count):
+        power += (samples[i] - mean) * (samples[i] - mean)
+    return power / np.float32(count)

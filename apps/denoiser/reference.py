@@ -1,4 +1,4 @@
-"""Cleans one channel with the help of a reference, and never worse than without.
+"""Cleans one channel with the help of a reference, or without it where that is better.
 
 microphone -+-> hold back -> subtract what the reference predicts -> tones, suppressor -+-> arbiter
             +------------------------------------------------------> tones, suppressor -+
@@ -13,14 +13,14 @@ from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import kernel
 
-from ..echo.linear import LinearStage, Path
 from .arbiter import VERDICT, arbitrate
+from .canceller import Canceller
 from .channel import Channel
 from .findings import ReferenceUse
 from .framing import Framing
-from .lead import MOST_EARLY_SECONDS, LeadEstimator
+from .lead import LeadEstimator
 
-_PATH = Path(seconds=0.192, longest_delay=MOST_EARLY_SECONDS, steady_change=2e-4, quick_change=0.03, distorts=False)
+_FAINT_RESIDUE_DB = 14.0  # what a canceller leaves varies with the voice, and firm suppression would take both
 _MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing
 _LEAST_OVERLAP_SECONDS = 0.002  # frames that overlap less would click
 _OFFSET_HZ = 1.0  # the corner of the filter that removes offsets: too low to turn the phase of a voice
@@ -34,8 +34,9 @@ class ReferencedChannel:
 
     def __init__(self, rate: float, framing: Framing, strength: float, references: int) -> None:
         self._rate, self._framing = rate, framing
-        self.alone, self._cancelled = Channel(rate, framing, strength), Channel(rate, framing, strength)
-        self._linear = LinearStage(rate, framing.block, references, _PATH)
+        self.alone = Channel(rate, framing, strength)
+        self._cancelled = Channel(rate, framing, strength, _FAINT_RESIDUE_DB)
+        self._canceller = Canceller(rate, framing, references)
         self._leads = LeadEstimator(rate, framing.block)
         self._verdict = np.zeros(1, VERDICT)
         self._offsets: Array | None = None
@@ -83,9 +84,7 @@ class ReferencedChannel:
             if lateness[start] > self._held - self._margin // 2:
                 self._hold_back(min(int(lateness[start]) + self._margin, self._most_held))
             run = slice(start * hop, stop * hop)
-            microphone = self._delayed(signals[0, run])
-            residue = np.empty_like(microphone)
-            self._linear.process(microphone, np.ascontiguousarray(signals[1:, run]), residue)
+            residue = self._canceller.process(self._delayed(signals[0, run]), np.ascontiguousarray(signals[1:, run]))
             reports.append(self._cancelled.process(residue, out[run]))
         return np.concatenate(reports)
 

@@ -14,19 +14,22 @@ from adaptive.kernels.jit import bind, inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, spread
-from .elementary import ONE, TINY, ZERO, exp2, log2
+from .elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
 from .features import LOWEST_VOICE_BAND, Features, describe, new_features
 from .network import Network, estimate_gains, new_network, trained_weights
 from .spectrum import Spectrum, advance, frame_windows, new_spectrum
 
 POWER, GAIN = range(2)  # the rows of bands that are reported for each hop: what came in, and the network's judgement
 
-_ENOUGH_DB = 38  # noise this far below the voice is left, since removing it would only wear the voice down
+# The gains are raised to a power: loud noise is worth some harm to the voice, and faint noise is not.
+_LOUD_EXPONENT, _FAINT_EXPONENT = 1.2, 0.35
+_LOUD_TO_FAINT_DB = 7.0
+_ENOUGH_DB = 44  # noise this far below the voice is left, since removing it would only wear the voice down
 _VOICE_FRAMES = 300  # 5 s, over which the voice's level is taken
 _NOISE_FRAMES = 60  # 1 s
 _TREBLE_START, _TREBLE_STOP = BANDS - 12, BANDS - 2  # 5 to 7.3 kHz, which speak for all that lies above the bands
 
-_LEVELS = np.dtype([("frames", "i8"), ("voice", "f4"), ("noise", "f4"), ("strength", "f4"), ("enough", "f4")])
+_LEVELS = np.dtype([("frames", "i8"), ("voice", "f4"), ("noise", "f4"), ("strength", "f4"), ("faint_db", "f4")])
 
 
 class _State(NamedTuple):
@@ -41,13 +44,16 @@ class _State(NamedTuple):
 
 
 class Suppressor:
-    """Cleans one channel in whole hops of float32. The output is `overlap` samples late."""
+    """Cleans one channel in whole hops of float32. The output is `overlap` samples late.
 
-    def __init__(self, rate: float, hop: int, overlap: int, strength: float) -> None:
+    Noise that lies `faint_db` below the voice is suppressed gently.
+    """
+
+    def __init__(self, rate: float, hop: int, overlap: int, strength: float, faint_db: float) -> None:
         self._rate, self._hop, self._overlap, self._is_new = rate, hop, overlap, True
         analysis, synthesis = frame_windows(rate, hop, overlap)
         levels = np.zeros(1, _LEVELS)
-        levels["strength"], levels["enough"] = strength, 10 ** (-_ENOUGH_DB / 10)
+        levels["strength"], levels["faint_db"] = strength, faint_db
         self._state = _State(
             new_spectrum(rate, analysis),
             new_features(),
@@ -112,9 +118,12 @@ def _restrain(levels: Any, power: Pointer, gains: Pointer) -> None:
     levels.frames += 1
     levels.voice += (voice - levels.voice) / min(levels.frames, _VOICE_FRAMES)
     levels.noise += (noise - levels.noise) / min(levels.frames, _NOISE_FRAMES)
-    left, strength = np.sqrt(min(levels.enough * levels.voice / (levels.noise + TINY), ONE)), levels.strength
+    snr_db = DB_PER_OCTAVE * (log2(levels.voice + TINY) - log2(levels.noise + TINY))
+    faintness = min(max(1 + (snr_db - levels.faint_db) / _LOUD_TO_FAINT_DB, 0.0), 1.0)
+    exponent = np.float32(levels.strength * (_LOUD_EXPONENT + faintness * (_FAINT_EXPONENT - _LOUD_EXPONENT)))
+    left = exp2(np.float32(min(snr_db - _ENOUGH_DB, 0.0) / (2 * DB_PER_OCTAVE)))
     for band in range(BANDS):
-        gains[band] = exp2(strength * log2(left + (ONE - left) * gains[band] + TINY))
+        gains[band] = left + (ONE - left) * exp2(exponent * log2(gains[band] + TINY))
 
 
 @inline

@@ -1,0 +1,111 @@
+"""The denoiser with a reference, measured against the clean speech."""
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from scipy.signal import butter, fftconvolve, lfilter, sosfilt
+
+from adaptive.apps import Denoiser, denoise
+from tests.recordings import recording
+from tests.scenes import SAMPLES, db
+
+RATE = 16000
+RUMBLE = butter(4, 50, "high", fs=RATE, output="sos")  # the recording's own, which is not speech
+SPEECH = sosfilt(RUMBLE, soundfile.read(SAMPLES / "speech.flac")[0])
+
+
+def source(seed, frames=SPEECH.size):
+    noise = lfilter([1], [1, -0.8], np.random.default_rng(seed).standard_normal(frames))
+    return noise * SPEECH.std() / noise.std()
+
+
+def through_room(noise, seed=0):
+    """A direct arrival at once, and 30 ms of reflections."""
+    response = np.random.default_rng(seed).standard_normal(480) * 0.08 * np.exp(-np.arange(480) / 100)
+    response[0] = 1
+    return fftconvolve(noise, response / np.linalg.norm(response))[: len(noise)]
+
+
+NOISE = source(1)
+NOISY = SPEECH + through_room(NOISE)
+
+
+def snr(out, clean=SPEECH):
+    settled = slice(len(clean) // 3, None)
+    return db(clean[settled], (out - clean)[settled])
+
+
+def run(noisy, reference):
+    denoiser = Denoiser(RATE)
+    return denoiser.whole(noisy, reference), denoiser.findings()
+
+
+@pytest.mark.parametrize("lead_ms", [-10, -3, -1 / 16, 0, 5, 300])
+def test_it_converges_under_speech_and_finds_the_delay_either_way(lead_ms):
+    out, findings = run(NOISY, np.roll(NOISE, -round(lead_ms * RATE / 1000)))
+    assert snr(out) > 16
+    assert findings.reference == "cancelling"
+    assert findings.reference_lead == pytest.approx(lead_ms / 1000, abs=2e-4)
+
+
+@pytest.mark.parametrize("rate", [8000, 44100, 48000])
+def test_other_rates(rate):
+    speech, noisy, noise = (soxr.resample(signal, RATE, rate) for signal in (SPEECH, NOISY, NOISE))
+    assert snr(denoise(noisy, rate, noise), speech) > 16
+
+
+@pytest.mark.parametrize(
+    ("reference", "verdict"),
+    [(source(2), "unrelated"), (0 * NOISE, "unrelated"), (np.roll(NOISE, RATE // 10), "too late")],
+    ids=["unrelated", "silent", "late"],
+)
+def test_a_useless_reference_changes_nothing(reference, verdict):
+    out, findings = run(NOISY, reference)
+    assert np.array_equal(out, denoise(NOISY, RATE))
+    assert findings.reference == verdict
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [SPEECH + 0.3 * source(2), SPEECH + 0.3 * NOISE, 0.1 * through_room(SPEECH, 5)],
+    ids=["side by side", "a copy", "across the room"],
+)
+def test_a_voice_in_the_reference_is_kept(reference):
+    noisy = SPEECH + 0.3 * NOISE
+    out, findings = run(noisy, reference)
+    assert snr(out) > snr(denoise(noisy, RATE)) - 0.1
+    assert findings.reference == "holds the voice"
+
+
+def test_a_faint_leak_of_the_voice_does_not_stop_cancelling():
+    out, findings = run(NOISY, NOISE + 0.03 * np.roll(SPEECH, 20))
+    assert snr(out) > 15
+    assert findings.reference == "cancelling"
+
+
+def test_two_sources_with_a_reference_each():
+    other = source(2)
+    assert snr(denoise(NOISY + through_room(other, 1), RATE, np.stack([NOISE, other], axis=1))) > 14
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-6, 0), (1e4, 2e4)])
+def test_levels_and_offsets_do_not_matter(scale, offset):
+    out = denoise(NOISY + 0.5, RATE, scale * NOISE + offset)
+    assert snr(out) == pytest.approx(snr(denoise(NOISY, RATE, NOISE)), abs=1)
+
+
+def test_calls_may_be_cut_anywhere_even_while_the_delay_is_found():
+    late, cuts = np.roll(NOISE, 100), np.sort(np.random.default_rng(0).integers(len(NOISY), size=300))
+    cut, whole = Denoiser(RATE), Denoiser(RATE)
+    pieces = [cut.process(*piece) for piece in zip(np.split(NOISY, cuts), np.split(late, cuts), strict=True)]
+    assert np.array_equal(np.concatenate(pieces), whole.process(NOISY, late))
+    assert cut.findings() == whole.findings()
+
+
+def test_a_crowd_is_not_taken_for_the_voice():
+    crowd = soundfile.read(recording("noise/babble.flac"))[0][: len(SPEECH)]
+    heard = through_room(crowd)
+    out, findings = run(heard, crowd)
+    assert db(heard[2 * RATE : -RATE], out[2 * RATE : -RATE]) > 30
+    assert findings.reference == "cancelling"
