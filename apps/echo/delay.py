@@ -33,6 +33,7 @@ FINDING = np.dtype(
         ("agreeing", "i8"),
         ("clarity", "f8"),  # of the latest peak, in standard deviations
         ("blocks", "i8"),
+        ("heard", "i8"),  # blocks since both signals ended any digital silence
         ("kept", "f8"),  # of the correlation, each block
         ("filled", "f8"),  # share of the memory
     ]
@@ -73,7 +74,9 @@ def track_delay(estimator: DelayEstimator, transform: Transform, far: Pointer, m
             old_real, old_imaginary = load_bins(cross, _BINS, k)
             store_bins(cross, _BINS, k, fma(kept, old_real, real), fma(kept, old_imaginary, imaginary))
     finding.blocks += 1
-    finding.filled += (1 - finding.kept) * (1 - finding.filled)
+    if estimator.levels[0, _BINS] > 0 and estimator.levels[1, _BINS] > 0:
+        finding.heard += 1
+        finding.filled += (1 - finding.kept) * (1 - finding.filled)
     if finding.blocks % _INTERVAL or finding.filled < _WARM_UP:
         return False
     delay, finding.clarity = _peak(estimator, transform, scratch)
@@ -138,5 +141,5 @@ def _peak(estimator: DelayEstimator, transform: Transform, scratch: Pointer) -> 
             if abs(transform.frame[i]) > height:
                 place, height = lag * transform.block + i, abs(transform.frame[i])
     # Early on, the long lags have seen nothing yet.
-    typical = overall / min(len(estimator.cross), estimator.finding[0].blocks / 2) + _OWN_SHARE * most
+    typical = overall / min(len(estimator.cross), estimator.finding[0].heard / 2) + _OWN_SHARE * most
     return place, height * transform.block * np.sqrt(2 / typical)

@@ -3,7 +3,7 @@
     all bands' features -> dense -> GRU -> a few numbers of context for each band
     a band's own features and context -> dense, the same in every band -> its gain
 
-benchmarks/echo_training.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
+training.echo.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
 """
 
 import functools

@@ -15,15 +15,17 @@ from ..denoiser.elementary import ONE
 from .bands import BANDS, pooling, spreading
 from .evidence import ERROR, ESTIMATE, FAR, FEATURES, MIC, QUICK, STEADY, Evidence, describe, new_evidence, whole_power
 from .layers import WIDTH, multiply, padded
-from .linear import NUMBERS, QUICK_DOUBT, STEADY_DOUBT
+from .linear import HAS_ECHO, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from .network import Weights, judge, new_activations
 
 _HEARD = 1e-4  # of the far end's loudest power: below this it is silent
+_SOUNDING = 1e-2  # and above this it would show an echo
 _FORGETTING = 60.0  # seconds in which that power fades
 _PATIENCE = 2.0  # seconds of a silent far end, after which the microphone passes untouched
+_BENEFIT = 3.0  # seconds of far-end sound for which an echo is presumed: a distorting device is slow to prove one
 _RELEASE = 0.5  # seconds over which the suppressor then lets go
 
-PROGRESS = np.dtype([("blocks", "i8"), ("seconds", "f8"), ("silent", "f8"), ("loudest", "f8")])
+PROGRESS = np.dtype([("blocks", "i8"), ("seconds", "f8"), ("silent", "f8"), ("loudest", "f8"), ("unproven", "f8")])
 
 
 class State(NamedTuple):
@@ -88,7 +90,7 @@ def _suppress(
         start, told = index * block, pointer(report, index * (NUMBERS + 1) * bins)
         _measure_near(state, transform, pointer(mic, start), pointer(error, start), told)
         _measure_far(state, transform, pointer(far, start), far.shape[1])
-        _time_silence(state)
+        _keep_time(state, told[NUMBERS * bins + HAS_ECHO] > 0)
         describe(state.evidence, pointer(told, NUMBERS * bins), block, state.progress[0].blocks, activations)
         if len(features):
             move(pointer(features, index * FEATURES * BANDS), activations, FEATURES * BANDS)
@@ -145,19 +147,23 @@ def _measure_far(state: State, transform: Transform, far: Pointer, stride: int) 
 
 
 @inline
-def _time_silence(state: State) -> None:
+def _keep_time(state: State, has_echo: bool) -> None:
     progress, power = state.progress[0], whole_power(state.evidence, FAR)
     progress.loudest = max(progress.loudest * (1 - progress.seconds / _FORGETTING), power)
     progress.silent = 0.0 if power > _HEARD * progress.loudest else progress.silent + progress.seconds
+    progress.unproven = (
+        0.0 if has_echo else progress.unproven + progress.seconds * (power > _SOUNDING * progress.loudest)
+    )
 
 
 @inline
 def _finish_gains(state: State) -> None:
-    """Deepen the network's gains to the power 1.5, and let go if the far end has long been silent.
+    """Deepen the network's gains to the power 1.5, and let go if the far end is long silent or has no echo.
 
     The network hedges where it is unsure, and listeners mind a trace of echo more than a dent in the talker.
     """
-    released = np.float32(min(max((state.progress[0].silent - _PATIENCE) / _RELEASE, 0.0), 1.0))
+    overdue = max(state.progress[0].silent - _PATIENCE, state.progress[0].unproven - _BENEFIT)
+    released = np.float32(min(max(overdue / _RELEASE, 0.0), 1.0))
     gains = pointer(state.gains, 0)
     for band in range(BANDS):
         gain = gains[band] * np.sqrt(gains[band])

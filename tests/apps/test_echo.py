@@ -152,6 +152,13 @@ def test_with_an_unrelated_far_end_the_microphone_passes(far_talker):
     np.testing.assert_array_equal(cancel_echo(mic, far, RATE, linear=True), mic.astype(np.float32))
 
 
+@pytest.mark.parametrize("far_start", [0, 1])
+def test_any_sound_passes_once_the_far_end_has_shown_no_echo(far_start):
+    mic, far = 0.05 * np.random.default_rng(0).standard_normal((2, 8 * RATE)).astype(np.float32)
+    far[: far_start * RATE] = 0
+    assert reduction(mic, cancel_echo(mic, far, RATE) - mic, far_start + 4) > 100
+
+
 def test_the_microphone_passes_once_the_far_end_has_stopped():
     far = np.pad(voice(12, 4), (0, 5 * RATE))
     mic = echo_of(far) + np.pad(voice(13, 4), (5 * RATE, 0)) + hiss(far)

@@ -1,6 +1,6 @@
 """Trains the echo suppressor's network, and writes apps/echo/network.npz. Needs PyTorch and Debian's apt-get.
 
-    python -m benchmarks.echo_training FOLDER
+    python -m training.echo FOLDER
 
 FOLDER receives the openly licensed speech and noise of training/corpus.py. None of the recordings on which the
 canceller is measured is among them. The network learns from the product's own linear stage and features, so train
