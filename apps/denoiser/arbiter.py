@@ -18,10 +18,11 @@ from .elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from .features import LOWEST_VOICE_BAND
 from .suppressor import GAIN, POWER
 
-_FIRST_VOTES, _MOST_VOTES = 4.0, 100.0  # remembered. A frame that is all voice has one, and a frame without has none
+_FIRST_VOTES, _MOST_VOTES = 6.0, 60.0  # remembered. A frame that is all voice has one, and a frame without has none
 _UNTOUCHED = 0.03  # a change so small says only that the filter has not begun
 # Voice that comes whole through a working canceller shows that any voice it removes is someone else's.
 _WHOLE, _WORKING_DB, _WHOLE_VOTES = 0.15, 3.0, 4.0
+_CERTAIN = 0.75  # a harm that is remembered through any pause. A lesser one fades by a share
 _PARDON = 0.002  # each frame, so that noise which now and then passes for a voice does not add up to a verdict
 # The harm to the voice that is borne for no benefit, and for a great one.
 _LEAST_BORNE, _MOST_BORNE, _GREAT_DB = 0.2, 0.7, 12.0
@@ -75,7 +76,7 @@ def _weigh_harm(verdict: Any, gains: Pointer, before: Pointer, after: Pointer) -
         everything += before[band]
         voice += sureness * before[band]
         changed += sureness * min(abs(after[band] - before[band]), before[band])
-    votes, harm = (voice / everything) ** 2, changed / voice
+    votes, harm = (voice / everything) ** 4, changed / voice
     if harm < _WHOLE and verdict.benefit_db > _WORKING_DB:
         votes *= _WHOLE_VOTES
     elif harm < _UNTOUCHED:
@@ -89,7 +90,7 @@ def _decide(verdict: Any) -> None:
     borne = _LEAST_BORNE + (_MOST_BORNE - _LEAST_BORNE) * min(max(verdict.benefit_db / _GREAT_DB, 0.0), 1.0)
     verdict.holds_voice = verdict.harm > (_RELENTING * borne if verdict.holds_voice else borne)
     verdict.helps = verdict.benefit_db > (_USELESS_DB if verdict.helps else _HELPS_DB)
-    if not verdict.holds_voice:
+    if verdict.harm < _CERTAIN:
         verdict.harm *= 1 - _PARDON
 
 
