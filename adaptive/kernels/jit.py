@@ -15,13 +15,14 @@ import pickle
 import re
 import sys
 import tempfile
+import types
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching, serialize
+from numba.core import caching, codegen, compiler, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,18 +46,23 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it. Python cannot call it."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _helper(function, forceinline=True)
 
 
 def inline_as_written(function: Function) -> Function:
     """`inline`, for arithmetic whose order keeps it from overflowing: the compiler may not rearrange it."""
-    options = _OPTIONS | {"fastmath": False}
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **options)(function))
+    return _helper(function, forceinline=True, fastmath=False)
 
 
 def subroutine(function: Function) -> Function:
     """Compile a helper that is too long to repeat at every call. Python cannot call it."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _helper(function)
+
+
+def _helper(function: Function, **options: bool) -> Function:
+    return cast(
+        Function, numba.njit(pipeline_class=_HelperCompiler, no_cpython_wrapper=True, **_OPTIONS | options)(function)
+    )
 
 
 def bind(entry_point: Function, *arguments: object) -> Function:
@@ -84,6 +90,32 @@ def _sources(module_name: str) -> frozenset[str]:
             if imported in sys.modules:
                 found |= _sources(imported)
     return frozenset(found)
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only linked into kernels. numba would optimise each helper and make machine code of it, and
+    again for each of its callers, which is most of the time that a first run takes."""
+
+    @property
+    def codegen(self) -> Any:
+        return types.SimpleNamespace(set_env=lambda *_: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing_context, target_context, _HelperLibrary(target_context.codegen(), "helper"), *rest)
 
 
 class _KernelCache(caching.NullCache):  # type: ignore[misc]

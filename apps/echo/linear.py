@@ -26,11 +26,14 @@ _LEAD = 0.75  # blocks of the filter that are kept ahead of the strongest arriva
 _SLACK = 2.0  # blocks by which that arrival may move later before the far end is aligned anew
 _MOST = 0.8  # of a working filter's energy must survive that
 _PROOF = 0.4  # the steady filter shows that there is an echo by leaving this share of the microphone's energy
+_CONFIRMATIONS = 16  # searches that find the same delay: about half a second
+_LAPSE = 375  # blocks, about 3 s, after which fewer than that are forgotten
 _PROOF_KEPT = 0.99  # each block, of the energies that show it
 
 # What the stage tells of each block, for a suppressor: rows of bins, and then a row that starts with numbers.
 STEADY_DOUBT, QUICK_DOUBT, NUMBERS = range(3)  # the error power that each filter expects of its own uncertainty
-DELAY, CLARITY, HAS_ECHO, HEALTH = range(4)  # the delay is -1 until found; `filter_pair.tell_health` fills the rest
+# The delay is -1 until found, and `filter_pair.tell_health` fills the rest.
+DELAY, CLARITY, HAS_ECHO, IS_PROVEN, HEALTH = range(5)
 
 PROGRESS = np.dtype(
     [
@@ -38,6 +41,9 @@ PROGRESS = np.dtype(
         ("delay", "f8"),  # samples by which the aligner holds the far end back
         ("longest", "i8"),  # that it can
         ("has_echo", "?"),
+        ("is_proven", "?"),  # beyond what chance could do for a moment
+        ("confirmations", "i8"),  # of the delay
+        ("confirmed", "i8"),  # the block of the last
         ("distorts", "?"),
         ("mic", "f8"),  # lasting energies
         ("error", "f8"),
@@ -124,11 +130,12 @@ def _cancel(state: State, mics: Array, far: Array, out: Array, report: Array) ->
         remember(state.aligner, pointer(far, index * block), far.shape[1], block)
         _mix(state.aligner, transform, samples, scratch)
         if track_delay(state.estimator, transform, scratch, mic, pointer(scratch, 2 * bins)):
+            progress.confirmations, progress.confirmed = progress.confirmations + 1, blocks
             _realign(state, transform, inputs, samples)
         heard = _play(state.aligner, state.speaker, progress, transform, inputs, samples)
 
         filter_pair.measure(pair, transform, inputs, mic, heard)
-        _seek_proof(progress, pair.score[0], state.estimator.finding[0].delay)
+        _seek_proof(progress, pair.score[0], state.estimator.finding[0])
         filter_pair.subtract(pair, mic, progress.has_echo, pointer(out, index * block))
 
         if progress.has_echo and progress.distorts:
@@ -193,12 +200,15 @@ def _realign(state: State, transform: Transform, inputs: Spectra, samples: Point
 
 
 @inline
-def _seek_proof(progress: Any, score: Any, arrival: int) -> None:
+def _seek_proof(progress: Any, score: Any, finding: Any) -> None:
     """Nothing is subtracted until a clear delay, or a filter that works, shows that there is an echo."""
     progress.mic = _PROOF_KEPT * progress.mic + score.block_mic
     progress.error = _PROOF_KEPT * progress.error + score.block_error
-    if arrival >= 0 or progress.error < _PROOF * progress.mic:
-        progress.has_echo = True
+    works = progress.error < _PROOF * progress.mic
+    progress.is_proven |= works or progress.confirmations >= _CONFIRMATIONS
+    if not progress.is_proven and progress.blocks > progress.confirmed + _LAPSE:
+        finding.delay, progress.confirmations = -1, 0  # it was chance
+    progress.has_echo = progress.is_proven or finding.delay >= 0
 
 
 @inline
@@ -207,5 +217,5 @@ def _report(pair: FilterPair, progress: Any, finding: Any, report: Pointer, bins
     move(pointer(report, QUICK_DOUBT * bins), kalman.expected_error(belief_of(pair, QUICK)), bins)
     numbers = pointer(report, NUMBERS * bins)
     numbers[DELAY], numbers[CLARITY] = finding.delay, finding.clarity
-    numbers[HAS_ECHO] = progress.has_echo
+    numbers[HAS_ECHO], numbers[IS_PROVEN] = progress.has_echo, progress.is_proven
     filter_pair.tell_health(pair, pointer(numbers, HEALTH))

@@ -15,7 +15,7 @@ from ..denoiser.elementary import ONE
 from .bands import BANDS, pooling, spreading
 from .evidence import ERROR, ESTIMATE, FAR, FEATURES, MIC, QUICK, STEADY, Evidence, describe, new_evidence, whole_power
 from .layers import WIDTH, multiply, padded
-from .linear import HAS_ECHO, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
+from .linear import IS_PROVEN, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from .network import Weights, judge, new_activations
 
 _HEARD = 1e-4  # of the far end's loudest power: below this it is silent
@@ -90,7 +90,7 @@ def _suppress(
         start, told = index * block, pointer(report, index * (NUMBERS + 1) * bins)
         _measure_near(state, transform, pointer(mic, start), pointer(error, start), told)
         _measure_far(state, transform, pointer(far, start), far.shape[1])
-        _keep_time(state, told[NUMBERS * bins + HAS_ECHO] > 0)
+        _keep_time(state, told[NUMBERS * bins + IS_PROVEN] > 0)
         describe(state.evidence, pointer(told, NUMBERS * bins), block, state.progress[0].blocks, activations)
         if len(features):
             move(pointer(features, index * FEATURES * BANDS), activations, FEATURES * BANDS)
@@ -147,12 +147,12 @@ def _measure_far(state: State, transform: Transform, far: Pointer, stride: int) 
 
 
 @inline
-def _keep_time(state: State, has_echo: bool) -> None:
+def _keep_time(state: State, is_proven: bool) -> None:
     progress, power = state.progress[0], whole_power(state.evidence, FAR)
     progress.loudest = max(progress.loudest * (1 - progress.seconds / _FORGETTING), power)
     progress.silent = 0.0 if power > _HEARD * progress.loudest else progress.silent + progress.seconds
     progress.unproven = (
-        0.0 if has_echo else progress.unproven + progress.seconds * (power > _SOUNDING * progress.loudest)
+        0.0 if is_proven else progress.unproven + progress.seconds * (power > _SOUNDING * progress.loudest)
     )
 
 

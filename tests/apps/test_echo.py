@@ -156,7 +156,7 @@ def test_with_an_unrelated_far_end_the_microphone_passes(far_talker):
 def test_any_sound_passes_once_the_far_end_has_shown_no_echo(far_start):
     mic, far = 0.05 * np.random.default_rng(0).standard_normal((2, 8 * RATE)).astype(np.float32)
     far[: far_start * RATE] = 0
-    assert reduction(mic, cancel_echo(mic, far, RATE) - mic, far_start + 4) > 100
+    assert reduction(mic, cancel_echo(mic, far, RATE) - mic, 4 - far_start) > 100
 
 
 def test_the_microphone_passes_once_the_far_end_has_stopped():
