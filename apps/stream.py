@@ -47,10 +47,7 @@ class Cleaner(ABC):
 
     def process(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """The next cleaned samples, in the shape and precision of `signal`, and `latency` samples late."""
-        signal, reference = self._checked(signal, reference)
-        if self._last is None:
-            self._start(_columns(signal).shape[1], 0 if reference is None else _columns(reference).shape[1])
-        self._last = signal[:0].copy(), None if reference is None else reference[:0].copy()
+        signal, reference = self._admit(signal, reference)
         cleaned = np.empty(signal.shape, signal.dtype)
         step = max(1, _PIECE // _columns(signal).shape[1])
         for start in range(0, len(signal), step):
@@ -91,6 +88,14 @@ class Cleaner(ABC):
         """Clean a whole signal, with the latency taken out."""
         body, tail = self.aligned([(signal, reference)])
         return np.concatenate([body, tail]) if len(tail) else body
+
+    def _admit(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
+        """Check a call's arrays, and start a stream with them if none is running."""
+        signal, reference = self._checked(signal, reference)
+        if self._last is None:
+            self._start(*_widths((signal, reference)))
+        self._last = signal[:0].copy(), None if reference is None else reference[:0].copy()
+        return signal, reference
 
     def _checked(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
         given = {

@@ -21,11 +21,11 @@ from adaptive.apps.echo import network
 from adaptive.apps.echo.bands import BANDS, pooling
 from adaptive.apps.echo.canceller import framing
 from adaptive.apps.echo.evidence import FEATURES
-from adaptive.apps.echo.layers import padded
 from adaptive.apps.echo.linear import LinearStage
 from adaptive.apps.echo.linear import Path as EchoPath
 from adaptive.apps.echo.suppressor import Suppressor
 from adaptive.kernels import stft
+from adaptive.kernels.matrix import padded
 from benchmarks.echo_scenes import RATE, random_call
 from training import corpus
 

@@ -28,7 +28,6 @@ _WORK_PER_TURN = 2**35  # multiply-adds between two returns to Python, so that C
 _SERIAL_WORK = 512  # what a sample costs at any length, in multiply-adds
 
 Kernel = Callable[[Signals, int, int, Any, Any, bool], None]  # signals, start, stop, state, parameters, adapt
-_compiled: dict[tuple[Kernel, np.dtype[Any]], Kernel] = {}
 
 State = TypeVar("State", bound=tuple[Any, ...])
 
@@ -240,11 +239,10 @@ class Filter(ABC, Generic[State]):
 
     def _open(self, layout: Layout) -> _Stream[State]:
         require_count("taps x channels x references", self.taps * layout.channels * layout.references, MAX_WEIGHTS)
-        state, key = self._allocate(layout), (self._kernel_for(layout), layout.dtype)
-        if key not in _compiled:
-            x, d = np.empty((1, 1, 1), layout.dtype), np.empty((1, 1), layout.dtype)
-            _compiled[key] = bind(key[0], Signals(x, d, d, d), 0, 0, state, self._parameters, True)
-        return _Stream(layout, state, _compiled[key])
+        state, x, d = self._allocate(layout), np.empty((1, 1, 1), layout.dtype), np.empty((1, 1), layout.dtype)
+        return _Stream(
+            layout, state, bind(self._kernel_for(layout), Signals(x, d, d, d), 0, 0, state, self._parameters, True)
+        )
 
     def _give(self, stream: _Stream[State], weights: Array) -> None:
         self._write_weights(stream.state, stream.layout.take(weights))

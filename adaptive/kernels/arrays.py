@@ -13,10 +13,10 @@ CACHE_LINE_BYTES = 64
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """Zeros that start on a cache line, where vector loads and stores are fastest."""
-    size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+    size = (math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
     spare = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
-    start = -spare.ctypes.data % CACHE_LINE_BYTES
-    return spare[start : start + size].view(dtype).reshape(shape)
+    start = -spare.__array_interface__["data"][0] % CACHE_LINE_BYTES
+    return np.ndarray(shape, dtype, spare, start)
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -5,11 +5,13 @@ A real signal has size / 2 + 1 bins and a complex one `size`. This is Stockham's
 because the libraries that numba can call do not vectorise a single transform (benchmarks/family.py).
 """
 
+import functools
+
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .arrays import Array, aligned_zeros, round_up
-from .jit import inline, subroutine
+from .jit import inline, kernel, subroutine
 from .simd import (
     Pointer,
     Vector,
@@ -51,6 +53,32 @@ def new_plans(count: int, size: int, dtype: DTypeLike) -> Array:
     plans = aligned_zeros((count, len(plan)), np.empty(0, dtype).real.dtype)
     plans[:] = plan
     return plans
+
+
+def power_spectra(rows: Array, window: Array, size: int) -> Array:
+    """[rows, size / 2 + 1] in float32: |FFT|^2 of each real row, windowed and padded with zeros."""
+    powers, plan = np.empty((len(rows), size // 2 + 1), np.float32), _plan_of(max(size, MIN_SIZE)).copy()
+    scratch = np.zeros(3 * max(size, MIN_SIZE), np.float32)
+    _power_spectra(plan, np.array(rows, np.float32, order="C"), window.astype(np.float32), scratch, powers)
+    return powers
+
+
+@functools.lru_cache(maxsize=16)
+def _plan_of(size: int) -> Array:
+    return new_plans(1, size, np.float32)
+
+
+@kernel
+def _power_spectra(plan: Array, rows: Array, window: Array, scratch: Array, powers: Array) -> None:
+    size = len(scratch) // 3
+    frame, real, imaginary = pointer(scratch, 0), pointer(scratch, size), pointer(scratch, 2 * size)
+    step = size // (2 * (powers.shape[1] - 1))  # a size below the least is every so many bins of that one
+    for row in range(len(rows)):
+        for i in range(len(window)):
+            frame[i] = rows[row, i] * window[i]
+        forward(pointer(plan, 0), frame, real, imaginary)
+        for k in range(powers.shape[1]):
+            powers[row, k] = real[k * step] ** 2 + imaginary[k * step] ** 2
 
 
 @subroutine

@@ -22,6 +22,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba import _dispatcher
 from numba.core import caching, codegen, compiler, serialize
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -33,6 +34,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # no reference counting, and so no allocation: a kernel is safe in an audio callback
 }
+_bound: dict[object, object] = {}
 _log = logging.getLogger(__name__)
 _OWN_IMPORT = re.compile(r"^from (\.[\w.]*|adaptive[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -69,7 +71,10 @@ def bind(entry_point: Function, *arguments: object) -> Function:
     """The kernel compiled for arguments like these. Calls skip numba's look at their types, which takes
     microseconds for named tuples, so later arguments must have the same types and memory layout."""
     dispatcher: Any = entry_point
-    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, arguments))))
+    key = dispatcher, _dispatcher.compute_fingerprint(arguments)
+    if key not in _bound:
+        _bound[key] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+    return cast(Function, _bound[key])
 
 
 def cache_folder() -> Path:

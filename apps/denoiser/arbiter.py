@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from adaptive.kernels.jit import inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
-from .elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from .features import LOWEST_VOICE_BAND
 from .suppressor import GAIN, POWER
 

@@ -4,6 +4,7 @@ Up to 2 kHz they are narrow enough to tell a voice's harmonics from the gaps bet
 as hearing does. Each is a triangle that reaches its neighbours' centres.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ class Bands(NamedTuple):
     fraction: Array  # [bin] how far it lies towards the next band's centre
 
 
+@functools.lru_cache(maxsize=16)
 def new_bands(rate: float, size: int) -> Bands:
     """For a transform of `size` samples. Bands past the Nyquist frequency are empty."""
     hertz = np.fft.rfftfreq(size, 1 / rate)

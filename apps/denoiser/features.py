@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import TINY, ZERO, Single, exp2, log2
 from adaptive.kernels.jit import inline, subroutine
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, NARROW_BANDS
-from .elementary import TINY, ZERO, Single, exp2, log2
 from .harmonics import Harmonics, find_comb, new_harmonics
 from .noise_floor import NoiseFloor, new_noise_floor, track
 

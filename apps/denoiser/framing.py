@@ -5,6 +5,8 @@ from typing import NamedTuple
 from adaptive.kernels.partitioned import MIN_BLOCK
 
 FRAME_SECONDS = 0.032  # which is also the limit on latency
+_WIDEBAND_RATE = 16000  # Hz. Sound cards run faster, and there
+_PLAYBACK_SECONDS = 0.004  # of that limit are left for the buffer before a speaker
 
 
 class Framing(NamedTuple):
@@ -30,4 +32,5 @@ def framing_for(rate: float) -> Framing:
     length = frame_length(rate)
     block = max(MIN_BLOCK, 1 << (length // 4).bit_length() - 1)
     hop = block * round(length / 2 / block)
-    return Framing(block, hop, min(hop, length - hop))
+    spare = round(_PLAYBACK_SECONDS * rate) if rate > _WIDEBAND_RATE else 0
+    return Framing(block, hop, min(hop, length - hop - spare))

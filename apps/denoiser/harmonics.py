@@ -10,11 +10,11 @@ import numpy as np
 
 from adaptive.kernels import fft
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import ONE, ZERO, log2
 from adaptive.kernels.jit import inline
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, NARROW_BANDS, NARROW_HZ
-from .elementary import ONE, ZERO, log2
 
 _SIZE = 512  # of the transform, which makes a lag 1 / 16000 s
 _SHORTEST, _LONGEST = (round(_SIZE * NARROW_HZ / pitch_hz) for pitch_hz in (400, 70))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.elementary import TINY, ZERO, Single, log2
 from adaptive.kernels.jit import inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
-
-from .elementary import TINY, ZERO, Single, log2
 
 _QUIET_SHARE = 0.15  # of the time: about what a talker spends in pauses
 _STEPS = 4  # of the histogram to each power of two

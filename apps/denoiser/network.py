@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Pointer, fma, lanes, load, maximum, move, pointer, store, zeros
+from adaptive.kernels.matrix import dense, multiply, padded
+from adaptive.kernels.simd import Pointer, move, pointer
 
 from .bands import BANDS
-from .elementary import ZERO, sigmoid, tanh
-from .features import CUES, INPUTS, LASTING_SNR, SHAPE, SNR
+from .features import CUES, LASTING_SNR, SHAPE, SNR
 
 UNITS = 128
 REACH = 2  # bands to each side that the correction sees
@@ -26,7 +27,7 @@ CONTEXT = (SHAPE, SNR, LASTING_SNR)  # the rows of features that it sees, after 
 FIRST_JUDGEMENT_SCALE = np.float32(0.3)  # brings that to the range of a feature
 DETECTORS = 16  # of the correction
 _SPAN = 2 * REACH + 1
-_PADDED = BANDS + 2 * REACH
+_SEEN = (1 + len(CONTEXT)) * _SPAN  # values that a detector weighs
 
 
 class Weights(NamedTuple):
@@ -36,7 +37,7 @@ class Weights(NamedTuple):
     memory: Array  # from the entry and the last output, to the input, forget, cell and output gates
     middle: Array
     rule: Array
-    detectors: Array  # inputs by [row, band]
+    detectors: Array  # transposed; its inputs go by [row, neighbour]
     correction: Array
 
 
@@ -49,22 +50,23 @@ class Network(NamedTuple):
     wide: Array  # the gates, and later the rule
     summed: Array
     hidden: Array
-    context: Array  # [row, band], with zeros to each side
+    context: Array  # [_SEEN, band]
 
 
 @functools.cache
 def trained_weights() -> Weights:
     """Read once, and shared by every stream."""
     with resources.files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
-        layers = Weights(**{name: aligned_zeros(stored[name].shape, np.float32) for name in Weights._fields})
-        for name, layer in layers._asdict().items():
-            layer[:] = stored[name]
-    return layers
+        *layers, detectors, correction = (stored[name] for name in Weights._fields)
+    entry, memory, middle, rule = map(padded, layers)
+    return Weights(
+        entry, memory, middle, rule, np.array(detectors.T, np.float32, order="C"), correction.astype(np.float32)
+    )
 
 
 def new_network(weights: Weights) -> Network:
     """A network that has heard nothing."""
-    sizes = 2 * UNITS, UNITS, 4 * UNITS, UNITS, UNITS, (1 + len(CONTEXT)) * _PADDED
+    sizes = 2 * UNITS, UNITS, 4 * UNITS, UNITS, UNITS, _SEEN * BANDS
     return Network(weights, *(aligned_zeros(size, np.float32) for size in sizes))
 
 
@@ -73,15 +75,15 @@ def estimate_gains(network: Network, features: Pointer, gains: Pointer) -> None:
     """Gains from 0 to 1 for the next frame."""
     weights, entered, recalled = network.weights, pointer(network.recurrent, 0), pointer(network.recurrent, UNITS)
     wide, summed, hidden = pointer(network.wide, 0), pointer(network.summed, 0), pointer(network.hidden, 0)
-    _dense(pointer(weights.entry, 0), features, INPUTS, entered, UNITS)
+    dense(features, weights.entry, entered)
     _rectify(entered)
-    _dense(pointer(weights.memory, 0), entered, 2 * UNITS, wide, 4 * UNITS)
+    dense(entered, weights.memory, wide)
     _remember(wide, pointer(network.cell, 0), recalled)
     for i in range(UNITS):
         summed[i] = entered[i] + recalled[i]
-    _dense(pointer(weights.middle, 0), summed, UNITS, hidden, UNITS)
+    dense(summed, weights.middle, hidden)
     _rectify(hidden)
-    _dense(pointer(weights.rule, 0), hidden, UNITS, wide, (1 + CUES) * BANDS)
+    dense(hidden, weights.rule, wide)
     for band in range(BANDS):
         judgement = wide[band]
         for cue in range(1, 1 + CUES):
@@ -90,17 +92,6 @@ def estimate_gains(network: Network, features: Pointer, gains: Pointer) -> None:
     _correct(network, features, gains)
     for band in range(BANDS):
         gains[band] = sigmoid(gains[band])
-
-
-@subroutine
-def _dense(layer: Pointer, values: Pointer, inputs: int, out: Pointer, outputs: int) -> None:
-    """out = values @ weights + biases, for a multiple of 128 outputs."""
-    wide = zeros(out, 8)
-    for start in range(0, outputs, lanes(wide)):
-        sums = load(layer, inputs * outputs + start, wide)
-        for i in range(inputs):
-            sums = fma(values[i], load(layer, i * outputs + start, wide), sums)
-        store(out, start, sums)
 
 
 @inline
@@ -121,20 +112,26 @@ def _remember(gates: Pointer, cell: Pointer, out: Pointer) -> None:
 @inline
 def _correct(network: Network, features: Pointer, judgements: Pointer) -> None:
     """Add two layers of convolution along the bands."""
-    context, rows = pointer(network.context, 0), 1 + len(CONTEXT)
-    detectors, correction = pointer(network.weights.detectors, 0), pointer(network.weights.correction, 0)
+    context, detected = pointer(network.context, 0), pointer(network.hidden, 0)
     for band in range(BANDS):
-        context[REACH + band] = FIRST_JUDGEMENT_SCALE * judgements[band]
+        detected[band] = FIRST_JUDGEMENT_SCALE * judgements[band]
+    _spread_row(detected, context)
     for row, start in enumerate(CONTEXT):
-        move(pointer(context, (1 + row) * _PADDED + REACH), pointer(features, start), BANDS)
-    nothing = zeros(judgements, 6)  # divides BANDS at every register width
-    for band in range(0, BANDS, lanes(nothing)):
-        corrected = load(judgements, band, nothing) + correction[DETECTORS]
-        for detector in range(DETECTORS):
-            sums = nothing + detectors[rows * _SPAN * DETECTORS + detector]
-            for row in range(rows):
-                for offset in range(_SPAN):
-                    weight = detectors[(row * _SPAN + offset) * DETECTORS + detector]
-                    sums = fma(weight, load(context, row * _PADDED + band + offset, nothing), sums)
-            corrected = fma(correction[detector], maximum(sums, ZERO), corrected)
-        store(judgements, band, corrected)
+        _spread_row(pointer(features, start), pointer(context, (1 + row) * _SPAN * BANDS))
+    correction = pointer(network.weights.correction, 0)
+    for detector in range(DETECTORS):
+        weights = pointer(network.weights.detectors, detector * (_SEEN + 1))
+        multiply(weights, context, _SEEN, BANDS, detected)
+        weight, bias = correction[detector], weights[_SEEN]
+        for band in range(BANDS):
+            judgements[band] += weight * max(detected[band] + bias, ZERO)
+    for band in range(BANDS):
+        judgements[band] += correction[DETECTORS]
+
+
+@inline
+def _spread_row(values: Pointer, rows: Pointer) -> None:
+    """A row for each neighbour: rows[offset + REACH, band] = values[band + offset], and zero past the ends."""
+    for offset in range(-REACH, REACH + 1):
+        target = pointer(rows, (offset + REACH) * BANDS + max(0, -offset))
+        move(target, pointer(values, max(0, offset)), BANDS - abs(offset))

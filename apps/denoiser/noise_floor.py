@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import ONE, sigmoid
 from adaptive.kernels.jit import inline
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
-from .elementary import ONE, sigmoid
 
 _SPEECH_SNR = 10**1.2  # what speech is assumed to have, where it is present
 _EVIDENCE = np.float32(_SPEECH_SNR / (1 + _SPEECH_SNR))

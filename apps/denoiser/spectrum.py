@@ -6,11 +6,11 @@ import numpy as np
 
 from adaptive.kernels import fft, stft
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import ZERO
 from adaptive.kernels.jit import subroutine
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, Bands, new_bands, pool
-from .elementary import ZERO
 from .framing import frame_length
 
 _PADDING = 16  # floats that pooling may read past the last bin

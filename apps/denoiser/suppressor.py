@@ -10,11 +10,11 @@ import numpy as np
 from adaptive.kernels import fft, stft
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
 from adaptive.kernels.jit import bind, inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, spread
-from .elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
 from .features import LOWEST_VOICE_BAND, Features, describe, new_features
 from .network import Network, estimate_gains, new_network, trained_weights
 from .spectrum import Spectrum, advance, frame_windows, new_spectrum

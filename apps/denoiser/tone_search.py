@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.fft import power_spectra
 
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
 _BAND_BINS = 32  # a tone must stand above the median of its band
@@ -30,16 +31,17 @@ class ToneSearch:
 
     def find(self, x: Array) -> list[float]:
         """The frequencies of the tones in any channel of [frames, channels], strongest first."""
-        frames = x.T.astype(np.float32).reshape(x.shape[1], -1, len(self._window))
-        frames *= self._window
-        sizes = np.abs(np.fft.rfft(frames))
+        size = len(self._window)
+        # Scaled so that no power overflows.
+        powers = power_spectra(x.T.reshape(-1, size), self._window / size, size)
+        sizes = np.sqrt(powers).reshape(x.shape[1], -1, size // 2 + 1)
         steady = sizes.min(axis=1).max(axis=0).astype(float) ** 2
         bands = steady[self._first : self._first + self._bands * _BAND_BINS].reshape(-1, _BAND_BINS)
         floor = np.sort(bands)[:, _BAND_BINS // 2, None]
         bins = self._first + np.flatnonzero(bands > _PROMINENCE * floor)
         if not len(bins):
             return []
-        audible = _AUDIBLE * np.square(sizes, dtype=float).mean(axis=1).sum(axis=1).max()
+        audible = _AUDIBLE * powers.reshape(len(sizes), -1).sum(axis=1).max() / sizes.shape[1]
         bins = bins[steady[bins] > np.maximum(np.maximum(steady[bins - 1], steady[bins + 1]), audible)]
         ranked = np.sort(sizes[:, :, bins], axis=1).max(axis=0)
         bins = bins[ranked[0] > _LEVEL * ranked[_QUIET_FRAMES - 1]]
@@ -50,4 +52,5 @@ class ToneSearch:
         around = sizes[:, :, peak - 1 : peak + 2]
         around = around[around[..., 1].min(axis=1).argmax()]
         below, centre, above = around[np.argsort(around.sum(axis=1))[:_QUIET_FRAMES]].T
-        return float(peak + np.median(2 * (above - below) / (below + 2 * centre + above))) * self.resolution
+        offsets = np.sort(2 * (above - below) / (below + 2 * centre + above))
+        return float(peak + offsets[len(offsets) // 2]) * self.resolution

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
+from adaptive.kernels.elementary import TINY, ZERO, Single
 from adaptive.kernels.jit import inline, subroutine
+from adaptive.kernels.matrix import WIDTH, multiply
 from adaptive.kernels.simd import Pointer, pointer
 
-from ..denoiser.elementary import TINY, ZERO, Single
 from .bands import BANDS
-from .layers import WIDTH, multiply
 
 _MEAN = np.float32(0.2)  # weight of a block in the mean that a swing is measured from
 _KEPT = np.float32(0.996)  # of the correlation, each block

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import HALF, ONE, TINY, ZERO, Single, log2
 from adaptive.kernels.jit import inline, subroutine
 from adaptive.kernels.simd import Pointer, move, pointer
 
-from ..denoiser.elementary import HALF, ONE, TINY, ZERO, Single, log2
 from .bands import BANDS
 from .delay import CLEAR_PEAK
 from .envelope import Envelopes, likeliest_lag, new_envelopes

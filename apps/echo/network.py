@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.jit import inline, subroutine
+from adaptive.kernels.elementary import ONE, ZERO, sigmoid, tanh
+from adaptive.kernels.jit import inline
+from adaptive.kernels.matrix import dense, multiply, padded
 from adaptive.kernels.simd import Pointer, pointer
 
-from ..denoiser.elementary import ONE, ZERO, sigmoid, tanh
 from .bands import BANDS
 from .evidence import FEATURES
-from .layers import multiply, padded
 
 WEIGHTS_FILE = Path(__file__).with_name("network.npz")
 SUMMARY, MEMORY, CONTEXT, HIDDEN = 64, 96, 4, 16  # units
@@ -47,7 +47,9 @@ class Weights(NamedTuple):
 def trained_weights() -> Weights:
     """The weights that come with the package."""
     with np.load(WEIGHTS_FILE) as stored:
-        return Weights(*(padded(stored[name]) for name in Weights._fields))
+        *layers, hidden = (stored[name] for name in Weights._fields)
+    summary, driven, recalled, context = map(padded, layers)
+    return Weights(summary, driven, recalled, context, padded(hidden.astype(np.float32)))
 
 
 def new_activations() -> Array:
@@ -60,27 +62,18 @@ def judge(weights: Weights, activations: Pointer, gains: Pointer) -> None:
     """Take one step from the features, and write each band's gain."""
     summary, memory = pointer(activations, _SUMMARY), pointer(activations, _MEMORY)
     driven, recalled = pointer(activations, _DRIVEN), pointer(activations, _RECALLED)
-    _dense(activations, weights.summary, summary)
+    dense(activations, weights.summary, summary)
     for i in range(SUMMARY):
         summary[i] = max(summary[i], ZERO)
-    _dense(summary, weights.driven, driven)
-    _dense(memory, weights.recalled, recalled)
+    dense(summary, weights.driven, driven)
+    dense(memory, weights.recalled, recalled)
     for i in range(2 * MEMORY):
         driven[i] = sigmoid(driven[i] + recalled[i])
     for i in range(MEMORY):
         candidate = tanh(driven[2 * MEMORY + i] + driven[i] * recalled[2 * MEMORY + i])
         memory[i] = candidate + driven[MEMORY + i] * (memory[i] - candidate)
-    _dense(memory, weights.context, pointer(activations, _CONTEXT))
+    dense(memory, weights.context, pointer(activations, _CONTEXT))
     _band_gains(weights.hidden, activations, gains)
-
-
-@subroutine
-def _dense(inputs: Pointer, matrix: Array, out: Pointer) -> None:
-    rows, outputs = matrix.shape
-    multiply(inputs, pointer(matrix, 0), rows - 1, outputs, out)
-    bias = pointer(matrix, (rows - 1) * outputs)
-    for i in range(outputs):
-        out[i] += bias[i]
 
 
 @inline

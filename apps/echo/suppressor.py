@@ -7,14 +7,14 @@ import numpy as np
 from adaptive.kernels import fft, stft
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.elementary import ONE
 from adaptive.kernels.jit import bind, inline, kernel, subroutine
+from adaptive.kernels.matrix import WIDTH, multiply, padded
 from adaptive.kernels.partitioned import Transform, clear, to_frame
 from adaptive.kernels.simd import Pointer, move, pointer
 
-from ..denoiser.elementary import ONE
 from .bands import BANDS, pooling, spreading
 from .evidence import ERROR, ESTIMATE, FAR, FEATURES, MIC, QUICK, STEADY, Evidence, describe, new_evidence, whole_power
-from .layers import WIDTH, multiply, padded
 from .linear import IS_PROVEN, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from .network import Weights, judge, new_activations
 

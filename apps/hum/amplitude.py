@@ -8,9 +8,9 @@ since hum often swells without turning, and every part that is followed takes so
 import numpy as np
 
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Vector, conj, inner, maximum, zeros_like
+from adaptive.kernels.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
 
-from .lanes import LANES, above, get, join, minimum, pair_sums, put, root, split, twice
+from .lanes import LANES, get, join, pair_sums, put, split, twice
 from .records import PHASOR, REAL, Record, record
 
 # The variance of the change in a block, over the usual variance of a measurement.
@@ -66,7 +66,7 @@ def notice(follower: Record, measurement: Record) -> Vector:
     noise = get(measurement.noise)
     trust = get(measurement.usual) / noise
     miss = get(measurement.amplitude) - get(follower.estimate)
-    departure = 0.5 * (get(follower.departure) + root(trust) * miss)
+    departure = 0.5 * (get(follower.departure) + square_root(trust) * miss)
     power = inner(departure, departure) / (get(measurement.usual) * (1 / 3) + pair_sums(get(follower.variance)) + 1e-30)
     restlessness = get(follower.restlessness)
     put(departure, follower.departure)
@@ -131,7 +131,7 @@ def follow(follower: Record, amplitude: Vector, noise: Vector, change: Vector) -
 def direction(phasor: Vector) -> Vector:
     """phasor / |phasor|, and one for zero."""
     phasor = phasor + 1e-15
-    return phasor * (1.0 / root(inner(phasor, phasor) + 1e-36))
+    return phasor * (1.0 / square_root(inner(phasor, phasor) + 1e-36))
 
 
 @inline
@@ -142,7 +142,7 @@ def _update(follower: Record, measured: Vector, noise: Vector) -> tuple[Vector, 
         prior, miss = get(follower.variances, k), measured - get(follower.means, k)
         precision = 1.0 / (prior + noise)
         kept = noise * precision
-        weight = get(follower.weights, k) * root(kept) * _bell(miss * miss * precision) + 1e-36
+        weight = get(follower.weights, k) * square_root(kept) * _bell(miss * miss * precision) + 1e-36
         updated = measured - kept * miss
         put(weight, follower.weights, k)
         put(updated, follower.means, k)

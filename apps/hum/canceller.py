@@ -111,16 +111,6 @@ class HumCanceller(Cleaner):
         assert isinstance(self._engine, OfflineCanceller)
         return self._engine
 
-    def _admit(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
-        """Check a call's arrays, and start a stream with them if none is running."""
-        signal, reference = self._checked(signal, reference)
-        empty = signal[:0].copy(), None if reference is None else reference[:0].copy()
-        if self._last is None:
-            channels, references = (0 if array is None else array.shape[1] for array in _as_columns(*empty))
-            self._start(channels, references)
-        self._last = empty
-        return signal, reference
-
     def _take(self, shape: tuple[int, ...]) -> Array:
         out, filled = np.empty(shape), 0
         while filled < len(out):

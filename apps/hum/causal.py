@@ -1,5 +1,6 @@
 """Cancel the mains with no latency: pass the signal through until the hum is found, then track it."""
 
+import functools
 import math
 
 import numpy as np
@@ -10,7 +11,7 @@ from . import groups
 from .comb import Comb, compile_kernel, least_rehearsal
 from .findings import HumFindings, Logbook
 from .history import History
-from .search import Sighting, find_hum, find_mains
+from .search import MAINS, Sighting, find_hum, find_mains
 
 _FIRST_LOOK_SECONDS = 0.5  # between the first few looks
 _FIRST_LOOKS = 4
@@ -22,6 +23,13 @@ _GLANCE_SECONDS = 1.0  # enough to see that the other mains is the stronger one
 _CHANNELS_PER_GLANCE = 8  # more channels are glanced at less often, which bounds the cost
 _SAME_HZ = 0.4  # a tracker that is nearer than this to a sighting is on it
 _OUTSHINE = 1.5  # how many times the evidence for the tracked mains the other must have
+
+
+@functools.cache
+def _compile_kernels() -> None:
+    """A stream calls this as it starts, since hum may first appear in an audio callback."""
+    compile_kernel()
+    find_mains(np.zeros((500, 1)), 500.0, MAINS)
 
 
 class CausalCanceller:
@@ -37,7 +45,7 @@ class CausalCanceller:
         self._combs: list[Comb] = []
         self._mains = self._began = self._logged = 0  # of the combs: their first frame, and blocks in the logbook
         self._logbook = Logbook(channels)
-        compile_kernel()
+        _compile_kernels()
 
     def clean(self, signal: Array, reference: Array | None) -> Array:
         """Float64 [frames, channels] in and out."""

@@ -145,7 +145,7 @@ _ANY_INPUT = as_strided(_ANY_OUTPUT, writeable=False)
 
 @functools.cache
 def compile_kernel() -> Callable[[Array, Array, tracking.State], None]:
-    """A stream calls this as it starts, since hum may first appear in an audio callback."""
+    """The causal kernel, for arrays of any strides."""
     return bind(tracking.cancel, _ANY_INPUT, _ANY_OUTPUT, _new_state(Source(50, 1), 1000, 1, 20, 0))
 
 

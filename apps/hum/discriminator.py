@@ -6,9 +6,9 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Vector, conj, inner, maximum
+from adaptive.kernels.simd import Vector, conj, inner, maximum, square_root
 
-from .lanes import LANES, get, put, root
+from .lanes import LANES, get, put
 from .phase import UNKNOWN
 from .records import PHASOR, REAL, Record, record
 
@@ -34,8 +34,8 @@ def vote(votes: Record, resized: Array, measurement: Record, estimate: Vector, s
     A turn leaves sizes as they were, so a line whose size has changed is hearing something else, and counts less.
     """
     amplitude, noise = get(measurement.amplitude), get(measurement.noise)
-    change = root(inner(amplitude, amplitude)) - root(inner(estimate, estimate))
-    change = 0.5 * (get(resized) + change * root(get(measurement.usual) / noise))
+    change = square_root(inner(amplitude, amplitude)) - square_root(inner(estimate, estimate))
+    change = 0.5 * (get(resized) + change * square_root(get(measurement.usual) / noise))
     put(change, resized)
     noise = noise + _SWELL_PENALTY * maximum(change * change - _SWELL_ALLOWED * get(measurement.usual), 0.0)
     expected = steady * (maximum(inner(estimate, steady), 0.0) / (inner(steady, steady) + 1e-30))

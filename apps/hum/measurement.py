@@ -5,9 +5,9 @@ everything else near that frequency, at that moment: a QRS complex, a pop, a syl
 """
 
 from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Vector, inner, maximum, total
+from adaptive.kernels.simd import Vector, inner, maximum, minimum, total
 
-from .lanes import LANES, get, minimum, put
+from .lanes import LANES, get, put
 from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import maximum, total
+from adaptive.kernels.simd import above, maximum, total
 
-from .lanes import LANES, above, get, put
+from .lanes import LANES, get, put
 from .records import Record, record
 
 # The variance of what each model adds in a block: from a crystal, through a grid, to a generator.

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.fft import power_spectra
+from adaptive.kernels.jit import kernel
 
 from .harmonics import Source, distinct, folded
 from .rival import find_rival
@@ -76,8 +78,10 @@ def find_mains(x: Array, rate: float, candidates: Sequence[int]) -> Sighting | N
     reach = max(_GRID_REACH_HZ, _OFFSETS[-1] - rate / len(x))
     sightings = []
     for mains, total, best in zip(candidates, support, proof, strict=True):
+        if best[total.argmax()] <= _PROOF:
+            continue
         offset = float(np.median(_OFFSETS[total >= _PLATEAU * total.max()]))
-        if abs(offset) <= reach and best[total.argmax()] > _PROOF:
+        if abs(offset) <= reach:
             rival = find_rival(shares, rate / factor, mains + offset)
             sightings.append(Sighting(mains, mains + offset, float(total.max()), rival))
     return max(sightings, key=lambda sighting: sighting.evidence, default=None)
@@ -104,27 +108,45 @@ def _spectra(rows: Array, rate: float) -> Array:
     silent = np.count_nonzero(envelope == 0, axis=1, keepdims=True)
     lull = np.take_along_axis(ranked, np.minimum((3 * silent + ranked.shape[1]) // 4, ranked.shape[1] - 1), axis=1)
     weights = np.sqrt(lull) / np.maximum(np.maximum(envelope, 2 * lull), np.finfo(float).tiny)
-    weighted = (steps * weights[..., None]).reshape(len(rows), -1).astype(np.float32)
-    taper = np.sin(np.pi * (np.arange(weighted.shape[1], dtype=np.float32) + 0.5) / weighted.shape[1])
-    spectra = np.fft.rfft(weighted * taper, 1 << math.ceil(math.log2(1.5 * weighted.shape[1])))
-    return np.asarray(spectra.real**2 + spectra.imag**2)
+    weighted = (steps * weights[..., None]).reshape(len(rows), -1)
+    return power_spectra(weighted, _taper(weighted.shape[1]), 1 << math.ceil(math.log2(1.5 * weighted.shape[1])))
+
+
+@functools.lru_cache(maxsize=32)
+def _taper(length: int) -> Array:
+    return np.sin(np.pi * (np.arange(length, dtype=np.float32) + 0.5) / length)
 
 
 def _evidence(power: Array, bins: _Bins) -> Array:
     """[channels, offsets]: for a fundamental at each offset from the mains, summed over its harmonics."""
     count = bins.around.shape[1] // 2
-    around, outer = power[:, bins.around], math.ceil(_OUTER_SHARE * count)
-    noise = np.sort(around)[..., count] / math.log(2)
-    # Lines on both sides are the harmonics of something else, such as a test signal or a paced heart.
-    flanks = np.minimum(around[..., :outer].max(axis=-1), around[..., -outer:].max(axis=-1))
-    floor = np.maximum(noise, _FLANK_SHARE * flanks)[..., None] + 1e-30
-    # The floor is itself an estimate, worth about `count` bins, so the ratio has the tail of an F distribution.
-    evidence = np.maximum(count * np.log1p(power[:, bins.lines] / (count * floor)) - _ENTRY, 0)
-    # Any foreign line lies near some high harmonic, so it takes several of those to prove the mains.
-    total = evidence[:, : bins.low].sum(axis=1) + np.minimum(evidence[:, bins.low :], _PROOF / 3).sum(axis=1)
-    # Among many foreign lines, some far-off fundamental always fits a few. So there it must show itself.
-    far = np.abs(_OFFSETS) > _GRID_REACH_HZ
-    return np.asarray(np.where(far, np.minimum(total, _HARMONICS * evidence[:, 0]), total))
+    around = power.take(bins.around, axis=1)
+    evidence = np.empty((len(power), len(_OFFSETS)))
+    _weigh_lines(power, bins.lines, bins.low, around, np.sort(around)[..., count].copy(), evidence)
+    return evidence
+
+
+@kernel
+def _weigh_lines(power: Array, lines: Array, low: int, around: Array, medians: Array, evidence: Array) -> None:
+    count = around.shape[2] // 2
+    outer = math.ceil(_OUTER_SHARE * count)
+    for channel in range(len(power)):
+        evidence[channel] = 0
+        for harmonic in range(len(lines) - 1, -1, -1):  # the fundamental comes last, to have the last word
+            below = above = 0.0
+            for k in range(outer):
+                below, above = max(below, around[channel, harmonic, k]), max(above, around[channel, harmonic, -1 - k])
+            # Lines on both sides are the harmonics of something else, such as a test signal or a paced heart.
+            floor = max(medians[channel, harmonic] / math.log(2), _FLANK_SHARE * min(below, above)) + 1e-30
+            for offset in range(len(_OFFSETS)):
+                # The floor is itself an estimate, worth about `count` bins, so the ratio has an F distribution's tail.
+                ratio = power[channel, lines[harmonic, offset]] / floor
+                own = max(count * math.log1p(ratio / count) - _ENTRY, 0.0) if ratio > _ENTRY else 0.0
+                # Any foreign line lies near some high harmonic, so it takes several of those to prove the mains.
+                evidence[channel, offset] += own if harmonic < low else min(own, _PROOF / 3)
+                # Among many foreign lines, some far-off fundamental always fits a few. So there it must show itself.
+                if harmonic == 0 and abs(_OFFSETS[offset]) > _GRID_REACH_HZ:
+                    evidence[channel, offset] = min(evidence[channel, offset], _HARMONICS * own)
 
 
 @functools.lru_cache(maxsize=32)

@@ -14,10 +14,10 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
-from adaptive.kernels.simd import Pointer, greatest, inner, lane, maximum, pointer, total
+from adaptive.kernels.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
 
 from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual, rival
-from .lanes import above, get, put
+from .lanes import get, put
 from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD, was_heard
 from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from adaptive.apps.denoiser import elementary, network
+from adaptive.apps.denoiser import network
 from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, NARROW_BANDS, NARROW_HZ
 from adaptive.apps.denoiser.features import COMB, FEATURES, INPUTS, describe, new_features
 from adaptive.apps.denoiser.framing import framing_for
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
+from adaptive.kernels import elementary
 from adaptive.kernels.simd import pointer
+from tests.scenes import ROOT
 
 
 @numba.njit
@@ -48,9 +50,10 @@ def test_elementary_functions():
 def test_every_rate_has_a_framing_within_32_ms():
     for rate in range(8000, 96001, 25):
         framing = framing_for(rate)
-        assert framing.latency <= 0.032 * rate
         assert framing.hop % framing.block == 0
-        assert 0.012 * rate < framing.overlap <= framing.hop
+        spare = 0.004 if rate > 16000 else 0
+        assert framing.latency <= (0.032 - spare) * rate
+        assert (0.012 - spare) * rate < framing.overlap <= framing.hop
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100])
@@ -101,4 +104,5 @@ def test_the_network_computes_its_equations():
     gains = np.empty((len(features), BANDS), np.float32)
     run_network(network.new_network(network.trained_weights()), features, gains)
     assert gains.std() > 0.1
-    np.testing.assert_allclose(gains, list(gains_by_numpy(network.trained_weights(), features)), atol=1e-3)
+    stored = network.Weights(**np.load(ROOT / "apps/denoiser/weights.npz"))
+    np.testing.assert_allclose(gains, list(gains_by_numpy(stored, features)), atol=1e-3)

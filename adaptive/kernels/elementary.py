@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptive.kernels.jit import inline
+from .jit import inline
 
 Single = Any  # a float32 inside compiled code
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
