@@ -32,11 +32,11 @@ from .lms import (
     work_of,
 )
 from .signals import Signals, Span
-from .simd import REGISTER_BYTES, Pointer, fma, lanes, load, move, pointer, store, zeros
+from .simd import REGISTER_BYTES, Pointer, advance, fma, lane, lanes, load, move, pointer, store, zeros
 from .transversal import Channel, renew, span, walk
 
-LEAST_TAPS = 24 * REGISTER_BYTES  # below this the time domain is quicker
-_BALANCE = REGISTER_BYTES  # a segment of sqrt(this * taps) spends as long on FFTs as on passing gains on
+LEAST_TAPS = 1024  # below this the time domain is quicker
+_BALANCE = 2 * REGISTER_BYTES  # a segment of sqrt(this * taps) spends as long on FFTs as on passing gains on
 _LONGEST_SEGMENT = 2048
 _MARGIN = 16  # floats after a spectrum's bins
 _SCRATCH_ROWS = 6
@@ -154,14 +154,17 @@ def _pass_on(
     line: Pointer, taps: int, gains: Pointer, count: int, overlaps: Pointer, estimates: Pointer, remaining: int
 ) -> None:
     """Slide the overlaps at every lag that the segment still needs, and add each gain's effect to the estimates."""
-    v = zeros(line, 2)
-    for j in range(count):
-        oldest, newest, later = pointer(line, j), pointer(line, j + taps - 1), pointer(estimates, j + 1)
-        entering, leaving, gain = newest[0], -oldest[0], gains[j]
-        for lag in range(0, remaining - j - 1, lanes(v)):
-            slid = fma(entering, load(newest, lag + 1, v), load(overlaps, lag, v))
-            store(later, lag, fma(gain, slid, load(later, lag, v)))
-            store(overlaps, lag, fma(leaving, load(oldest, lag + 1, v), slid))
+    block = zeros(line, BLOCK_REGISTERS)
+    for lag in range(0, remaining - 1, lanes(block)):
+        slid, effects, later = load(overlaps, lag, block), block, pointer(estimates, lag + 1)
+        for j in range(count):
+            oldest, newest = pointer(line, j), pointer(line, j + taps - 1)
+            slid = fma(newest[0], load(newest, lag + 1, block), slid)
+            effects = fma(gains[j], slid, effects)
+            later[j] += lane(effects, 0)
+            effects, slid = advance(effects), fma(-oldest[0], load(oldest, lag + 1, block), slid)
+        store(overlaps, lag, slid)
+        store(later, count, load(later, count, block) + effects)
 
 
 @inline

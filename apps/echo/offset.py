@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from adaptive.errors import require_number
 from adaptive.kernels.arrays import Array
-from adaptive.samples import as_samples, require_real, require_usable
+from adaptive.samples import real_columns
 
 _BAND_HZ = (150, 2000)  # above hum, and low enough that drift within a stretch does not smear the peak
 _SEARCH_RATE = 4000  # Hz
@@ -36,10 +36,7 @@ def _prepared(name: str, values: ArrayLike, rate: float) -> Array:
     """Mono, at the search rate, and whitened in each short frame so that neither pitch nor loudness correlates."""
     import soxr  # only files need it
 
-    signal = as_samples(name, values)
-    require_real(name, signal)
-    require_usable(name, signal)
-    mono = signal.sum(axis=1) if signal.ndim == 2 else signal
+    mono = real_columns(name, values).sum(axis=1)
     low, hop = soxr.resample(mono.astype(np.float64), rate, _SEARCH_RATE), 128
     window = np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop))
     padded = np.pad(low, (hop, hop + -len(low) % hop))
