@@ -16,7 +16,7 @@ from adaptive.apps.cli.bench import peak
 from benchmarks import peers
 from benchmarks.common import ROOT, fastest, peak_megabytes, print_table, ratio_db
 
-TAPS = (8, 32, 33, 77, 128, 300, 512, 1000, 2048, 3001, 8192, 32768)
+TAPS = (8, 32, 33, 77, 128, 300, 512, 1000, 2048, 3001, 8192, 16384)
 PEERS = {
     "C": peers.in_c("nlms"),
     "CMSIS-DSP": peers.in_cmsis(),

@@ -45,7 +45,7 @@ def nanoseconds(taps, *runs, rounds=7, seconds=0.03):
 @functools.cache
 def _library():
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["-O3", "-march=native", "-ffast-math", "-funroll-loops", "-fPIC"]
+        flags = ["-O3", "-march=native", "-ffast-math", "-funroll-loops", "-fPIC", "-Wno-deprecated-declarations"]
         subprocess.run(
             ["cc", *flags, "-c", Path(__file__).with_name("peers.c"), "-o", "peers.o"], cwd=folder, check=True
         )
@@ -87,7 +87,7 @@ def in_padasip(name, **settings):
 
 
 def in_adaptfilt(name, *settings):
-    return lambda x, d, taps: getattr(adaptfilt, name)(np.pad(x, (taps - 1, 0)), d, taps, *settings)
+    return lambda x, d, taps: getattr(adaptfilt, name)(*np.pad([x, d], ((0, 0), (taps + 8, 0))), taps, *settings)
 
 
 def in_pyroomacoustics(name, **settings):

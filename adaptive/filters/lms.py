@@ -42,6 +42,8 @@ class _ScalarGain(Transversal):
         return plain and self.taps >= long_lms.LEAST_TAPS
 
     def _kernel_for(self, layout: Layout) -> Kernel:
+        if self.taps <= lms.SHORT_TAPS and layout.dtype == np.float32:  # a wider sample already halves the block
+            return lms.short_lms
         return long_lms.long_lms if self._is_long(layout) else lms.lms
 
     def _allocate(self, layout: Layout) -> lms.State:

@@ -82,19 +82,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ADAPTIVE_CACHE_DIR") or platformdirs.user_cache_dir("adaptive-dsp"))
 
 
-@functools.cache
-def _sources(module_name: str) -> frozenset[str]:
+def _sources(module_name: str) -> list[str]:
     """The text of a module and of every module of ours that it imports from, at any depth."""
-    module = sys.modules[module_name]
+    names = [module_name]
+    for name in names:
+        names += [imported for imported in _read(name)[1] if imported not in names]
+    return sorted(_read(name)[0] for name in names)
+
+
+@functools.cache
+def _read(module_name: str) -> tuple[str, set[str]]:
+    """A module's text, and the modules of ours that it has imported from."""
+    module, imports = sys.modules[module_name], set()
     text = Path(module.__file__ or "").read_text(encoding="utf-8")
-    found = {text}
     for origin, names in _OWN_IMPORT.findall(text):
         parent = importlib.util.resolve_name(origin, module.__package__)
-        submodules = [f"{parent}.{name}" for name in re.findall(r"\w+", names) if f"{parent}.{name}" in sys.modules]
-        for imported in submodules or [parent]:
-            if imported in sys.modules:
-                found |= _sources(imported)
-    return frozenset(found)
+        imports |= {f"{parent}.{name}" for name in re.findall(r"\w+", names)} & sys.modules.keys() or {parent}
+    return text, {name for name in imports if name in sys.modules}
 
 
 class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -130,12 +134,11 @@ class _KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def _path(self, signature: object, context: Any) -> Path:
         machine = context.codegen().magic_tuple()
-        recipe = (sorted(self._sources), str(signature), machine, numba.__version__, sys.version)
+        recipe = (self._sources, str(signature), machine, numba.__version__, sys.version)
         digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
         return cache_folder() / f"{self._function.__module__}.{self._function.__name__}-{digest}"
 
     def load_overload(self, sig: object, target_context: Any) -> Any:
-        target_context.refresh()
         try:
             parts = pickle.loads(self._path(sig, target_context).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):

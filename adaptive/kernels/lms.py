@@ -23,6 +23,7 @@ from .jit import inline, kernel
 from .scalars import sign
 from .signals import Signals, Span
 from .simd import (
+    REGISTER_BYTES,
     Pointer,
     Vector,
     advance,
@@ -47,6 +48,8 @@ from .simd import (
 from .transversal import Channel, Core, Shape, renew, span, walk
 
 BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part
+_SHORT_REGISTERS = 2
+SHORT_TAPS = 64 if REGISTER_BYTES == 64 else 0  # up to here the serial part is most of the work
 _STAGE = CHUNK + OVERREAD
 SCRATCH = 2 * _STAGE + 2 * OVERREAD  # samples of scratch for each channel
 # A sliding sum carries the rounding of all that passed through it. Once that is this many times what the sum
@@ -76,6 +79,7 @@ class Parameters(NamedTuple):
 
 
 class Work(NamedTuple):
+    block: Vector  # of zeros
     directions: Rows
     scales: Array  # this channel's record comes first
     d: Pointer  # the chunk's, with room for whole vectors
@@ -92,9 +96,24 @@ def lms(signals: Signals, start: int, stop: int, state: State, parameters: Param
     walk(_filter, signals, (start, stop), state, parameters, adapt)
 
 
+@kernel
+def short_lms(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
+    """`lms` in blocks of half the length."""
+    walk(_filter_short, signals, (start, stop), state, parameters, adapt)
+
+
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
-    work = work_of(state, channel.number)
+    _filter_with(channel, chunk, work_of(state, channel.number, zeros(chunk.y, BLOCK_REGISTERS)), parameters, adapt)
+
+
+@inline
+def _filter_short(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
+    _filter_with(channel, chunk, work_of(state, channel.number, zeros(chunk.y, _SHORT_REGISTERS)), parameters, adapt)
+
+
+@inline
+def _filter_with(channel: Channel, chunk: Span, work: Work, parameters: Parameters, adapt: bool) -> None:
     has_directions = parameters.sign_data or parts(chunk.x) == 2
     if has_directions:
         _take_in_directions(work.directions, parameters, chunk)
@@ -106,11 +125,12 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
 
 
 @inline
-def work_of(state: State, index: int) -> Work:
+def work_of(state: State, index: int, block: Vector) -> Work:
     d = pointer(state.scratch, index * SCRATCH)
     y, drives, gains = pointer(d, _STAGE), pointer(d, 2 * _STAGE), pointer(d, 2 * _STAGE + OVERREAD)
     steps = pointer(state.steps, index * OVERREAD)
     return Work(
+        block,
         rows_of(state.directions, index),
         state.scales[index:],
         d,
@@ -133,16 +153,16 @@ def _take_in_directions(directions: Rows, parameters: Parameters, chunk: Span) -
 @inline
 def filter_directly(channel: Channel, work: Work, parameters: Parameters, start: int, stop: int, adapt: bool) -> None:
     """Samples `start` to `stop` of the chunk, with both correlations in the time domain."""
-    n, size = start, lanes(zeros(work.y, BLOCK_REGISTERS))
+    n, size = start, lanes(work.block)
     while n < stop and not adapt:
-        store(work.y, n, _estimates(channel, n))
+        store(work.y, n, _estimates(channel, n, work.block))
         n += size
     while n < stop:
         overlaps, held = _fresh_sums(channel, work, n)
         sums, fresh = (held, held), True
         while n < stop and fresh:
             count, fresh, sums = prepare_block(channel, work, parameters, n, stop, sums)
-            overlaps = learn_block(channel, work, parameters, n, count, _estimates(channel, n), overlaps)
+            overlaps = learn_block(channel, work, parameters, n, count, _estimates(channel, n, work.block), overlaps)
             _update(channel, work, parameters, n, count)
             renew(channel)
             n += count
@@ -154,7 +174,10 @@ def prepare_block(
 ) -> tuple[int, bool, Sums]:
     """Set the powers and steps of the block at n. Returns its length, whether the sums can go on, and the sums."""
     held, passed = sums
-    entering, leaving = _powers_at(channel.lines, n + channel.taps - 1), _powers_at(channel.lines, n)
+    entering, leaving = (
+        _powers_at(channel.lines, n + channel.taps - 1, work.block),
+        _powers_at(channel.lines, n, work.block),
+    )
     powers = running_total(entering - leaving) + leaving + held
     sound = max(1, leading(powers, (running_total(entering) + passed) * (1 / TURNOVER)))
     count = min(sound, stop - n, step_size.TICK - channel.levels[0].elapsed)
@@ -187,7 +210,7 @@ def learn_block(
 @inline
 def _fresh_sums(channel: Channel, work: Work, n: int) -> tuple[Vector, float]:
     """The overlaps at lags 1, 2, ... and the power of sample n's delay line, less its newest sample."""
-    overlaps, power = zeros(work.y, BLOCK_REGISTERS), energy(work.y, 0)
+    overlaps, power = work.block, energy(work.y, 0)
     taps = channel.taps
     whole = (taps - 1) // PADDING * PADDING
     for r in range(channel.lines.references):
@@ -200,9 +223,8 @@ def _fresh_sums(channel: Channel, work: Work, n: int) -> tuple[Vector, float]:
 
 
 @inline
-def _powers_at(lines: Rows, offset: int) -> Vector:
+def _powers_at(lines: Rows, offset: int, block: Vector) -> Vector:
     """|sample|^2 over a block, summed over the references."""
-    block = zeros(lines.first, BLOCK_REGISTERS)
     powers = inner(block, block)
     for r in range(lines.references):
         samples = load(row(lines, r, offset), 0, block)
@@ -211,9 +233,9 @@ def _powers_at(lines: Rows, offset: int) -> Vector:
 
 
 @inline
-def _estimates(channel: Channel, n: int) -> Vector:
+def _estimates(channel: Channel, n: int, block: Vector) -> Vector:
     """w . u for the block that starts at n, with the weights as they stand."""
-    estimates = zeros(channel.lines.first, BLOCK_REGISTERS)
+    estimates = block
     for r in range(channel.lines.references):
         estimates = correlate(row(channel.weights, r, 0), channel.taps, row(channel.lines, r, n), estimates)
     return estimates
@@ -260,6 +282,6 @@ def _update(channel: Channel, work: Work, parameters: Parameters, n: int, count:
             work.gains[j] *= kept
             kept *= parameters.keep
         scale(channel.weights.first, channel.weights.references * channel.weights.stride, kept)
-    size = lanes(zeros(work.y, BLOCK_REGISTERS))
+    size = lanes(work.block)
     for r in range(channel.lines.references):
         add_correlation(row(channel.weights, r, 0), channel.taps, work.gains, size, row(work.directions, r, n))

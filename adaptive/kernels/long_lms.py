@@ -73,7 +73,10 @@ def long_lms(signals: Signals, start: int, stop: int, state: State, parameters: 
 
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
-    work, segments = work_of(state, channel.number), _segments_of(state, channel.number)
+    work, segments = (
+        work_of(state, channel.number, zeros(chunk.y, BLOCK_REGISTERS)),
+        _segments_of(state, channel.number),
+    )
     move(work.d, chunk.d, chunk.frames)
     start = 0
     while start < chunk.frames:
@@ -135,7 +138,7 @@ def _by_segments(
 
 @inline
 def _learn(channel: Channel, work: Work, parameters: Parameters, segments: _Segments, first: int, last: int) -> None:
-    block, overlaps = zeros(work.y, BLOCK_REGISTERS), pointer(segments.overlaps, 1)
+    block, overlaps = work.block, pointer(segments.overlaps, 1)
     held = energy(pointer(channel.lines.first, first), channel.taps - 1)
     n, sums = first, (held, held)
     while n < last:
