@@ -29,10 +29,9 @@ from benchmarks.peers import (
 )
 
 PATH = np.r_[np.zeros(8), 0.8 ** np.arange(24)]
-RLS_PEERS = {
+RLS_PEERS = {  # adaptfilt 0.3 has one too, which fails on NumPy 2.4
     "liquid-dsp": in_c("liquid_rls", 0.999),
     "padasip": in_padasip("RLS", mu=0.999),
-    "adaptfilt": in_adaptfilt("rls", 0.999),
     "pyroomacoustics": in_pyroomacoustics("RLS"),
     "adafilt": in_adafilt("RLSFilter"),
 }

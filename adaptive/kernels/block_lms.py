@@ -11,7 +11,7 @@ import numpy as np
 from . import step_size
 from .arrays import Array
 from .correlate import add_correlation, scale
-from .delay_line import row, rows_of
+from .delay_line import Rows, row, rows_of
 from .jit import inline, kernel
 from .scalars import power_of
 from .signals import Signals, Span
@@ -66,8 +66,11 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
         for r in range(chunk.references):
             add_correlation(estimates, count, row(channel.weights, r, 0), channel.taps, row(channel.lines, r, first))
         move(pointer(chunk.y, first), estimates, count)
+        held = power(channel.lines, first, channel.taps - 1)
         for n in range(first, first + count):
-            step = _step(channel, parameters.step, n, chunk.d[n], chunk.y[n]) if adapt else 0.0
+            line_power = max(0.0, held + _power_at(channel.lines, n + channel.taps - 1))
+            held = line_power - _power_at(channel.lines, n)
+            step = _step(channel, parameters.step, line_power, chunk.d[n], chunk.y[n]) if adapt else 0.0
             error = chunk.d[n] - chunk.y[n]
             gains[progress.filled] = step * error.conjugate()
             progress.filled += 1
@@ -80,10 +83,17 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
 
 
 @inline
-def _step(channel: Channel, step: Step, n: int, d: complex, y: complex) -> float:
+def _power_at(lines: Rows, offset: int) -> float:
+    total = 0.0
+    for r in range(lines.references):
+        total += power_of(row(lines, r, offset)[0])
+    return total
+
+
+@inline
+def _step(channel: Channel, step: Step, line_power: float, d: complex, y: complex) -> float:
     if step.law == step_size.CONSTANT:
         return step.mu
-    line_power = power(channel.lines, n, channel.taps)
     size = step_of(channel, step, line_power, d)
     account(channel, line_power, d, y)
     return size

@@ -30,11 +30,12 @@ from .partitioned import (
 )
 from .scalars import power_of
 from .signals import Signals, Span, span_of
-from .simd import Pointer, lanes, load, move, pointer, store, tiny, zeros
+from .simd import Pointer, lanes, load, maximum, move, pointer, store, tiny, zeros
 
 SCRATCH_ROWS = 4
 TURNS = 3  # partitions constrained at each block, beside the first
 _SURGE = 2.0  # a sample with this many times the energy of any whole block before it
+_SMOOTHING = 0.125  # a bin that dips by chance must not get a huge step, which the constraint would spread
 _CHANCE = 0.05  # coherence of error and estimate that two voices seldom exceed
 _TAIL = 0.1  # of the Kalman filter's prior: most responses decay, but one that comes late must be learned too
 
@@ -58,7 +59,7 @@ class State(NamedTuple):
     weights: Array  # [channels, references, partitions, 2, bins]
     inputs: Array  # likewise: a ring
     uncertainty: Array  # [channels, references, partitions, bins]; empty for NLMS
-    rows: Array  # [channels, kalman.ROWS, bins]; NLMS uses the first, for the recent error power
+    rows: Array  # [channels, kalman.ROWS, bins]; NLMS uses two, for the recent powers of error and input
     lines: Array  # [channels, references, 2 * block]: the last block, and the one in hand
     errors: Array  # [channels, block]
     progress: Array
@@ -213,7 +214,8 @@ def _alarm(progress: Any) -> float:
 
 @inline
 def _normalise(inputs: Spectra, error: Pointer, noise: Pointer, mu: float, gain: float, powers: Pointer) -> None:
-    """Scale E by mu / (S * (1 + r) * (1 + r / 16)), where S is the power of a bin over all partitions.
+    """Scale E by mu / (S * (1 + r) * (1 + r / 16)), where S is the power of a bin over all partitions,
+    or its recent mean if that is more.
 
     r is the ratio of the error to what the reference can put into the primary: it holds the weights while the
     reference fades or the primary is full of something else.
@@ -226,7 +228,10 @@ def _normalise(inputs: Spectra, error: Pointer, noise: Pointer, mu: float, gain:
             for k in range(0, bins, lanes(v)):
                 store(powers, k, load(powers, k, v) + power_at(x, bins, k))
     for k in range(0, bins, lanes(v)):
-        power = load(powers, k, v)
+        lasting = load(noise, bins + k, v)
+        lasting = lasting + _SMOOTHING * (load(powers, k, v) - lasting)
+        store(noise, bins + k, lasting)
+        power = maximum(load(powers, k, v), lasting)
         floor = renew_noise(noise, error, bins, k) * (2 * inputs.partitions / gain) + tiny(v)
         step = power / (power + floor * (1 / 16) + tiny(v)) * (mu / (power + floor))
         real, imaginary = load_bins(error, bins, k)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import require_count
 from ..kernels.arrays import Array, aligned_zeros, round_up
-from ..kernels.descent import LAYER, Network
+from ..kernels.descent import LAYER, STAGED, Network
 
 MAX_WEIGHTS = 2**27
 _REGISTER = 8  # doubles in the widest register
@@ -23,12 +23,15 @@ def new_network(widths: Sequence[int], centre: Array, gain: Array, *, bias: bool
     require_count("The number of weights", weights, MAX_WEIGHTS)
     activations, deltas = (aligned_zeros(start + widths[-1], np.float64) for _ in range(2))
     activations[layers["start"] + layers["inputs"]] = bias
+    staged = aligned_zeros((STAGED, int(layers["stride"][0])), np.float64)
+    staged[:, widths[0]] = bias
     return Network(
         layers,
         aligned_zeros(weights, np.float64),
         aligned_zeros(weights, np.float64),
         activations,
         deltas,
+        staged,
         centre,
         gain,
     )

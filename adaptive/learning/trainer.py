@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import AdaptiveError, DivergenceError, require_count, require_number
 from ..kernels.arrays import Array
-from ..kernels.descent import Rule, evaluate, train
+from ..kernels.descent import Rule, evaluate, shuffle, train
 from ..samples import as_samples, require_equal_lengths, require_usable
 from .network import first_inputs, new_network
 
@@ -177,7 +177,7 @@ class Trainer(ABC):
             if self.tolerance is not None and self.loss_curve_[-1] <= 1e-20 * self._idle_loss:
                 return
             if epoch % per_round == 0:
-                loss = float(np.mean(self.loss_curve_[-per_round:]))
+                loss = sum(self.loss_curve_[-per_round:]) / per_round
                 stalls = stalls + 1 if loss > best * (1 - (self.tolerance or 0)) else 0
                 mu, best = mu / 2 if stalls and self.mu is None else mu, min(best, loss)
                 if stalls >= _PATIENCE and self.tolerance:
@@ -185,7 +185,9 @@ class Trainer(ABC):
 
     def _epoch(self, rows: Array, targets: Array, mu: float) -> None:
         network = self._network
-        order = self._random.permutation(len(rows)) if self.shuffle else np.arange(len(rows))
+        order = np.arange(len(rows))
+        if self.shuffle:
+            shuffle(order, self._random.random(len(rows)))
         rule = Rule(
             mu / (1 + self.annealing * self.n_iter_),
             float(self.momentum),

@@ -33,8 +33,10 @@ def recursion(x, d, taps, block, mu=None, change=None):
         cross, square = kept * cross + heard * energies[1], kept * square + heard**2
         gain = cross / square
         if mu is not None:
-            ratio = 2 * count * recent / (gain * powers.sum(0))
-            weights += mu * inputs.conj() * error / (powers.sum(0) * (1 + ratio) * (1 + ratio / 16))
+            mean_power += (powers.sum(0) - mean_power) / 8
+            power = np.maximum(powers.sum(0), mean_power)
+            ratio = 2 * count * recent / (gain * power)
+            weights += mu * inputs.conj() * error / (power * (1 + ratio) * (1 + ratio / 16))
         else:
             if presumed == 0:
                 doubt, presumed = doubt + gain * shape, gain
