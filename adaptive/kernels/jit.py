@@ -52,7 +52,7 @@ def inline(function: Function) -> Function:
 
 
 def inline_as_written(function: Function) -> Function:
-    """`inline`, for arithmetic whose order keeps it from overflowing: the compiler may not rearrange it."""
+    """`inline`, for arithmetic that must keep its order, or its NaNs: the compiler may not rearrange it."""
     return _helper(function, forceinline=True, fastmath=False)
 
 
@@ -71,7 +71,7 @@ def bind(entry_point: Function, *arguments: object) -> Function:
     """The kernel compiled for arguments like these. Calls skip numba's look at their types, which takes
     microseconds for named tuples, so later arguments must have the same types and memory layout."""
     dispatcher: Any = entry_point
-    key = dispatcher, _dispatcher.compute_fingerprint(arguments)
+    key = dispatcher, _dispatcher.compute_fingerprint(cast(Any, arguments))
     if key not in _bound:
         _bound[key] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
     return cast(Function, _bound[key])

@@ -1,9 +1,10 @@
 """The signals that every filter kernel takes, and the loops that prepare them."""
 
+import math
 from typing import NamedTuple
 
 from .arrays import Array
-from .jit import inline, kernel
+from .jit import inline, inline_as_written, kernel
 from .scalars import power_of
 from .simd import Pointer, greatest, inner, lanes, load, maximum, pointer, total, zeros
 
@@ -41,25 +42,25 @@ def span_of(signals: Signals, channel: int, start: int, stop: int) -> Span:
     return Span(source, pointer(d, offset), pointer(y, offset), pointer(e, offset), stop - start, references, stride)
 
 
-@inline
+@inline_as_written
 def _peak_power(signal: Array) -> float:
-    """The greatest |sample|^2 of a contiguous array, or NaN if one is not finite."""
+    """The greatest |sample|^2 of a contiguous array, or infinity if one is not finite."""
     samples, block = pointer(signal, 0), zeros(signal, 4)
     peaks = poison = inner(block, block)
     whole = signal.size - signal.size % lanes(block)
     for i in range(0, whole, lanes(block)):
         powers = inner(load(samples, i, block), load(samples, i, block))
         peaks, poison = maximum(powers, peaks), poison + powers * 0
-    peak, spoiled = greatest(peaks), total(poison)
+    peak: float = greatest(peaks) if math.isfinite(total(poison)) else math.inf
     for i in range(whole, signal.size):
-        peak, spoiled = max(peak, power_of(samples[i])), spoiled + (power_of(samples[i]) - power_of(samples[i]))
-    result: float = peak + spoiled
-    return result
+        power = power_of(samples[i])
+        peak = max(peak, power) if math.isfinite(power) else math.inf
+    return peak
 
 
 @kernel
 def peak_powers(first: Array, second: Array) -> tuple[float, float]:
-    """The greatest |sample|^2 of each of two contiguous arrays; NaN for one that is not finite."""
+    """The greatest |sample|^2 of each of two contiguous arrays; infinity for one that is not finite."""
     return _peak_power(first), _peak_power(second)
 
 

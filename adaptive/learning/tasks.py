@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import AdaptiveError
 from ..kernels.arrays import Array
-from ..samples import real_columns
+from ..samples import real_columns, require_equal_lengths
 from .trainer import Trainer
 
 
@@ -34,6 +34,7 @@ class Regressor(Trainer):
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """R^2, averaged over the outputs."""
         truth = real_columns("y", y)
+        require_equal_lengths(X=np.asarray(X), y=truth)
         error, variance = np.mean((truth - real_columns("y", self.predict(X))) ** 2, axis=0), truth.var(axis=0)
         return float(np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0)))
 
@@ -48,12 +49,13 @@ class Classifier(Trainer):
     """Labels are y[samples]. Two classes share one unit, taught -1 and 1; more have a unit each."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._announced = y
+        self._announced = np.unique(np.asarray(y))
         return super().fit(X, y)
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Make one pass over these rows. If the first call lacks some classes, name them all in `classes`."""
-        self._announced = y if classes is None else classes
+        if not hasattr(self, "_network"):
+            self._announced = np.unique(np.asarray(y if classes is None else classes))
         return super().partial_fit(X, y)
 
     def decision_function(self, X: ArrayLike) -> Array:
@@ -65,8 +67,7 @@ class Classifier(Trainer):
         labels = np.asarray(y)
         if labels.ndim != 1 or (labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels))):
             raise AdaptiveError("y must be one class label for each sample: for measured values, use a regressor.")
-        classes = np.unique(np.asarray(self._announced)) if first else self.classes_
-        del self._announced
+        classes = self._announced
         if len(classes) < 2 or not np.isin(labels, classes).all():
             raise AdaptiveError("y must hold two or more classes, all known from the first call or its `classes`.")
         self.classes_: Array = classes
@@ -80,7 +81,8 @@ class Classifier(Trainer):
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """The share of samples that are classified correctly."""
-        return float(np.mean(self.predict(X) == np.asarray(y)))
+        require_equal_lengths(X=np.asarray(X), y=np.ravel(y))
+        return float(np.mean(self.predict(X) == np.ravel(y)))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags

@@ -18,6 +18,7 @@ from .network import first_inputs, new_network
 _ROUND_ROWS = 1000  # progress is judged over whole epochs of at least this many rows
 _MOST_ROUNDS = 1000
 _PATIENCE = 5  # rounds in a row without progress that end a fit
+_SCALE_ROWS = 128  # from which `partial_fit` takes the scales
 _STEP_ROWS = 2000  # enough to judge the inputs' largest eigenvalue and norm
 _RUNAWAY = 1e6  # times the loss of doing nothing
 
@@ -32,7 +33,7 @@ class Trainer(ABC):
         momentum: The share of each change that carries into the next.
         annealing: The step of epoch t is mu / (1 + annealing * t).
         shuffle: Take the rows in a new order at each epoch.
-        scale: Learn on standardised features. `partial_fit` takes the scales from its first call.
+        scale: Learn on standardised features. `partial_fit` takes the scales from its first rows.
         bias: Give each unit a bias.
         epochs: The most passes that `fit` makes. By default, enough.
         tolerance: `fit` stops once the loss no longer falls by this share. 0 stops only at no loss, None never.
@@ -74,12 +75,23 @@ class Trainer(ABC):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn afresh from rows X[samples, features] and their targets."""
+        self._early: list[tuple[Array, Array]] | None = None
         self._descend(*self._prepared(X, y, first=True))
         return self
 
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Make one pass over these rows, from the weights so far."""
-        rows, targets = self._prepared(X, y, first=not hasattr(self, "_network"))
+        first = not hasattr(self, "_network")
+        rows, targets = self._prepared(X, y, first=first)
+        if first:
+            self._early = [] if self.scale else None
+        if self._early is not None:  # a few rows give poor scales, so each time they double, learning starts over
+            known = sum(len(piece) for piece, _ in self._early)
+            self._early.append((rows.copy(), np.array(y)))
+            if known and (known + len(rows)).bit_length() > known.bit_length():
+                rows, targets = self._prepared(*map(np.concatenate, zip(*self._early, strict=True)), first=True)
+            if known + len(self._early[-1][0]) >= _SCALE_ROWS:
+                self._early = None
         self._epoch(rows, targets, self._step(rows))
         return self
 

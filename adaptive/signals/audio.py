@@ -1,6 +1,7 @@
 """Audio files and pipes, on soundfile."""
 
 import contextlib
+import math
 import os
 import re
 import struct
@@ -23,6 +24,9 @@ _SUFFIXES = {"aif": "AIFF", "aifc": "AIFF", "oga": "OGG", "opus": "OGG", "snd": 
 _WAV_FORMATS = ("WAV", "WAVEX", "RF64")
 _MAX_32_BIT_FILE = 2**32 - 2**20  # bytes of samples, with room for the header
 _UNKNOWN_SIZE = 0x7FF00000  # bytes; programs that write to a pipe declare this much or more
+_BINARY = getattr(os, "O_BINARY", 0)
+_UNREAD_MP3 = 4096  # bytes that tags may take at the end of an MP3
+_COMPRESSION = {"OGG": 0.3, "MP3": 0.2}  # from 0 to 1. libsndfile's own choice is audibly lossy.
 _PIPE_FRAMES = 2**13  # few, since a pipe may be live
 _WRITE_FRAMES = 2**14  # the Vorbis encoder overflows its stack on long writes
 _SET_RF64_AUTO_DOWNGRADE = 0x1210  # libsndfile's command: write plain WAV if the file ends under 4 GiB
@@ -59,20 +63,19 @@ class AudioFile(Recording):
     def _open(self) -> soundfile.SoundFile:
         if self.path == PIPE and os.isatty(0):
             raise AdaptiveError("Standard input is a terminal: pipe WAV audio into it, or name a file.")
+        descriptor = 0 if self.path == PIPE else os.open(self.path, os.O_RDONLY | _BINARY)
         try:
-            return (
-                _Sequential(0, closefd=False)
-                if self.path == PIPE
-                else _Sequential(os.fsencode(self.path) if os.name == "posix" else self.path)
-            )
+            return _Sequential(descriptor, closefd=self.path != PIPE)
         except (soundfile.LibsndfileError, TypeError) as error:
             raise AdaptiveError(
                 f"{self.label} is not audio that can be read, or its header is damaged: convert it to WAV or FLAC."
             ) from error
 
-    def _checked_length(self, file: soundfile.SoundFile) -> int:
+    def _checked_length(self, file: soundfile.SoundFile) -> int | None:
         shortfalls = [(int(declared), int(present)) for declared, present in _SHORTFALL.findall(file.extra_info)]
         cut = any(present + 1 < declared and not _is_open_ended(declared) for declared, present in shortfalls)
+        if file.format == "FLAC" and file.frames >= 2**62:  # written to a pipe, so it could not say
+            return None
         if cut or _OTHER_SHORTFALL.search(file.extra_info) or file.frames >= 2**62:
             raise self._truncated()
         if file.frames == 0:
@@ -96,11 +99,14 @@ class AudioFile(Recording):
         frames = _PIPE_FRAMES if self.path == PIPE else max(1, BLOCK_SAMPLES // file.channels)
         with file:
             try:
-                while len(block := file.read(frames, dtype, always_2d=True)):
+                while len(block := file.read(min(frames, (self._frames or math.inf) - count), dtype, always_2d=True)):
                     count += len(block)
                     yield block if everything else block[:, columns]
             except soundfile.LibsndfileError as error:
                 raise self._truncated() from error
+            # Without a header that gives its length, an MP3 is read only as far as a guess.
+            if self.format == "MP3" and os.fstat(file.name).st_size - os.lseek(file.name, 0, os.SEEK_CUR) > _UNREAD_MP3:
+                raise AdaptiveError(f"{self.label} does not state its length: convert it to WAV or FLAC with ffmpeg.")
         if count == 0:
             raise AdaptiveError(f"{self.label} holds no samples.")
         if count < (self._frames or 0) * (0.98 if self.format == "MP3" else 1):  # an MP3's length may be an estimate
@@ -186,7 +192,13 @@ def _writer(
             file = soundfile.SoundFile(1, "w", rate, channels, subtype, "LITTLE", "RAW", closefd=False)
         else:
             file = soundfile.SoundFile(
-                os.open(draft, os.O_RDWR | getattr(os, "O_BINARY", 0)), "w", rate, channels, subtype, format=container
+                os.open(draft, os.O_RDWR | _BINARY),
+                "w",
+                rate,
+                channels,
+                subtype,
+                format=container,
+                compression_level=_COMPRESSION.get(container),
             )
     except soundfile.LibsndfileError as error:
         _require_room(draft)

@@ -40,6 +40,7 @@ class _Operator:
         self._requests: queue.SimpleQueue[tuple[Callable[[], Any], concurrent.futures.Future[Any]]] = (
             queue.SimpleQueue()
         )
+        self.is_stuck = False
         threading.Thread(target=self._serve, name="portaudio", daemon=True).start()
 
     def _serve(self) -> None:
@@ -56,6 +57,7 @@ class _Operator:
         try:
             return future.result(seconds)
         except TimeoutError as error:
+            self.is_stuck = True
             raise AdaptiveError("The sound system does not answer: restart it, or plug the device in again.") from error
 
     def attempt(self, request: Callable[[], object]) -> bool:
@@ -83,6 +85,11 @@ def _sounddevice() -> Any:
     atexit.unregister(sounddevice._exit_handler)  # on the main thread it would wait for ever on a dead server
     atexit.register(_operator().attempt, sounddevice._exit_handler)
     return sounddevice
+
+
+def is_stuck() -> bool:
+    """Whether PortAudio has hung. Its threads may then crash an interpreter that shuts down in good order."""
+    return _operator().is_stuck
 
 
 def devices() -> list[Device]:

@@ -25,6 +25,7 @@ from .table_layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 _LAYOUT_LINES = 400
 _BATCH_BYTES = 2**22
+_CLOCK_ROWS = 100  # whose mean step a clock goes on by
 _DIGITS = 10  # significant digits of a cleaned column's largest sample: finer than any converter
 
 
@@ -66,9 +67,12 @@ class TableFile(Recording):
             c: self._numbers(batch.cells, c).to_numpy() for c, numeric in enumerate(self._layout.numeric) if numeric
         }
         clocks = [c for c, name in enumerate(names) if table_time.is_time(name, values.get(c))]
+        if any(names) and not names[0]:  # a data frame's index
+            values.pop(0, None)
+            clocks = [c for c in clocks if c > 0] or clocks
         signals = [c for c in values if c not in clocks and not table_time.is_bookkeeping(names[c], values[c])]
         if not signals:  # whatever it is called, the last column of numbers is all there is
-            signals = [max(values)]
+            signals = [max(c for c, numeric in enumerate(self._layout.numeric) if numeric)]
         seconds = (
             self._seconds(batch, c, names[c], values.get(c))
             for c in [*clocks, *range(len(names))]
@@ -131,13 +135,17 @@ class TableFile(Recording):
         text = cells[str(column)]
         if not self._layout.decimal_comma and not (plain := text.cast(pl.Float64, strict=False)).has_nulls():
             return plain
+        return self._plain(text).cast(pl.Float64, strict=False)
+
+    def _plain(self, text: pl.Series) -> pl.Series:
+        """Numbers with a decimal point, and no padding or grouping."""
         text = text.str.strip_chars(BLANK + '"').str.replace(MINUS_SIGN, "-", literal=True)
         grouping = r"\." if self._layout.decimal_comma else ","
         for _ in range(2):  # one pass takes every other mark of a long number
             text = text.str.replace_all(rf"(\d){grouping}(\d{{3}})\b", "$1$2")
         if self._layout.decimal_comma:
             text = text.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-        return text.cast(pl.Float64, strict=False)
+        return text
 
     def _values(self, batch: _Batch, columns: Sequence[int]) -> Array:
         values = np.empty((len(columns), len(batch.rows)))
@@ -159,15 +167,14 @@ class TableFile(Recording):
         return None if self._clock is None else (self.channels[self._clock].name, self._clock_entries(self._clock))
 
     def _clock_entries(self, column: int) -> Iterator[str]:
-        if not self._layout.numeric[column]:
-            for batch in self._batches():
-                yield from (_as_text(_readable(cell or "").strip(BLANK)) for cell in batch.cells[str(column)])
-            yield from itertools.repeat("")
-        last = np.zeros(0)
-        for block in self.read([column]):
-            last = np.concatenate([last, block[:, 0]])[-2:]
-            yield from (f"{time:.15g}" for time in block[:, 0].tolist())
-        yield from (f"{last[-1] + steps * (last[-1] - last[0]):.12g}" for steps in itertools.count(1))
+        is_numeric, last = self._layout.numeric[column], np.zeros(0)
+        for batch in self._batches():
+            if is_numeric:
+                last = np.concatenate([last, self._values(batch, [column])[:, 0]])[-_CLOCK_ROWS:]
+            cells = self._plain(batch.cells[str(column)]) if is_numeric else batch.cells[str(column)]
+            yield from ((cell or "") if is_numeric else _as_text(_readable(cell or "").strip(BLANK)) for cell in cells)
+        for steps in itertools.count(1):
+            yield f"{last[-1] + steps * (last[-1] - last[0]) / (len(last) - 1):.15g}" if len(last) > 1 else ""
 
     def locate(self, frame: int) -> str:
         lines = (batch.first_line + row for batch in self._batches() for row in batch.rows)

@@ -10,7 +10,7 @@ from ..errors import AdaptiveError
 
 SPACES = " "  # the separator that stands for any run of spaces and tabs
 BLANK = " \t\r\n"
-COMMENT_MARKS = ("#", "%", "//", "```")
+COMMENT_MARKS = ("#", "%", "//", "```", "; Sample Rate", "; Channels")  # the last two are sox's
 MINUS_SIGN = "\N{MINUS SIGN}".encode().decode("latin-1")
 MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
 
@@ -35,7 +35,8 @@ class TableLayout(NamedTuple):
 def is_row(line: str) -> bool:
     """Whether a line is neither a comment, nor a row of totals, nor empty, as a row of bare separators is."""
     is_comment = line.lstrip(BLANK).startswith(COMMENT_MARKS) and not re.match(r"#[A-Z/0]+[!?A]\W", line)  # not #N/A
-    return bool(line.strip(BLANK + ',;|"')) and not is_comment and not _SUMMARY.fullmatch(line)
+    is_missing = line.strip(BLANK) == '""'  # how one column says so
+    return (is_missing or bool(line.strip(BLANK + ',;|"'))) and not is_comment and not _SUMMARY.fullmatch(line)
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -105,7 +106,7 @@ def _first_row(lines: Sequence[str], separator: str, numeric: Sequence[bool], ta
             and 2 * sum(bool(re.match(r"[-+.]?\d", cell)) for cell in filled) >= len(numeric)
         ):
             return number  # even with a bad cell, which is then reported
-        counts_columns = fractional and len(values) > 1 and filled == [str(n) for n in range(len(filled))]
+        counts_columns = len(values) > (1 if fractional else 2) and filled == [str(n) for n in range(len(filled))]
         beside_a_word = not numeric[0] and not re.search(r"\d", cells[0]) and re.search(r"\d", table[0][0])
         readable = any(_is_number(value) or value.casefold() == "nan" for value in values) and all(
             _is_number(value) or value.casefold() in MISSING for value in values
@@ -126,7 +127,7 @@ def _header(preamble: Sequence[str], separator: str, used: Sequence[bool]) -> li
         cells = cells_of(line.lstrip(BLANK + "#%/") if commented else line, separator)
         cells += [""] * (len(used) - len(cells))
         named = sum(bool(cell) or not is_used for cell, is_used in zip(cells[1:], used[1:], strict=False))
-        if named < len(used) - 1 or any(cells[len(used) :]) or (commented and re.search("[:=]", line)):
+        if named < len(used) - 1 or any(cells[len(used) :]) or (commented and re.search("[:=]|^;", line)):
             if names or commented:
                 break
             continue

@@ -15,46 +15,43 @@ _TIME_NAME = re.compile(
     r"^(?:t|ms|secs?|seconds|date|day|week|month|year)(?:$|[\s_\[(/])|(?<![a-z])(?:date)?time(?:stamps?)?(?![a-z])",
     re.IGNORECASE,
 )
-_BOOKKEEPING_NAME = re.compile(
-    r"^(?:n|#|id|no\.?|row|sample|samples)$|index$"
-    r"|^(?:marker|status|trigger|event|stim|label|counter|package|not used|other)"
-    r"|(?:accel|analog|digital) channel",
+_COUNTER_NAME = re.compile(r"^(?:n|#|id|no\.?|row|samples?|counter|package)\b|index$", re.IGNORECASE)
+_STATUS_NAME = re.compile(
+    r"^(?:marker|status|trigger|event|stim|label|not used|other)s?(?![a-z])|(?:accel|analog|digital) channel",
     re.IGNORECASE,
 )
 _RATE_COMMENT = re.compile(
-    r"(?:sampl\w*[\s_-]*(?:rate|freq\w*)|\bs?rate\b|\bfs\b|\bsfreq\b)[\s\"]*(?:[(\[]?(k?)Hz[)\]]?)?[\s:=,;\"]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?)",
+    r"(?:sampl\w*[\s_-]*(?:rate|freq\w*)|^\W*rate\b|\b(?:srate|fs|sfreq)\b)"
+    r"[\s\"]*(?:[(\[]?(k?)Hz[)\]]?)?[\s:=,;\"]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?)",
     re.IGNORECASE,
 )
 _SECONDS_PER_UNIT = {
-    "ns": 1e-9,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "μs": 1e-6,
-    "ms": 1e-3,
-    "msec": 1e-3,
-    "milliseconds": 1e-3,
-    "min": 60.0,
-    "minutes": 60.0,
-    "h": 3600.0,
-    "hours": 3600.0,
-    "day": 86400.0,
-    "week": 604800.0,
-    "month": 2629800.0,
-    "year": 31557600.0,
+    r"ns(?:ec)?s?|nano\w*": 1e-9,
+    r"[uµμ]s(?:ec)?s?|micro\w*": 1e-6,
+    r"ms(?:ec)?s?|milli\w*": 1e-3,
+    r"min(?:ute)?s?": 60.0,
+    r"h|hrs?|hours?": 3600.0,
+    r"days?": 86400.0,
+    r"weeks?": 604800.0,
+    r"months?": 2629800.0,
+    r"years?": 31557600.0,
 }
 _UNIX_TIME = 1e9  # seconds, in 2001; a count of ms, us or ns is a thousand times the one before
 _SNAP = 2e-3  # a jittery clock this close to a whole rate is taken to mean it
+_HELD = 0.7  # share of the rows that repeat the last, as an accelerometer's do beside an EEG
 _FEWEST_ROWS = 8  # to judge a column by its values
 DATES_READ = 200
 
 
 def is_time(name: str, values: Array | None) -> bool:
-    """Whether a column is the time axis, by its name or, with none, by its values."""
-    if name:
+    """Whether a column is the time axis: it is named so and runs one way or, with no name, it looks like a clock."""
+    if values is None:
         return bool(_TIME_NAME.search(name))
-    if values is None or len(values) < _FEWEST_ROWS or _counts(values):
-        return False
     steps = np.diff(values)
+    if name:
+        return bool(_TIME_NAME.search(name)) and _runs_one_way(values)
+    if len(values) < _FEWEST_ROWS or _counts(values):
+        return False
     evenly = steps.min() > 0 and steps.max() < 1.5 * steps.min()
     return bool(
         evenly or (values[0] >= _UNIX_TIME and 0 <= steps.min() <= steps.max() < 1e-6 * values[0] and steps.any())
@@ -62,12 +59,21 @@ def is_time(name: str, values: Array | None) -> bool:
 
 
 def is_bookkeeping(name: str, values: Array) -> bool:
-    """Whether a column holds a counter, a marker or a status."""
-    return bool(_BOOKKEEPING_NAME.search(name)) if name else len(values) >= _FEWEST_ROWS and _counts(values)
+    """Whether a column holds a counter, a marker, a status or, if it has no name, a sensor that is seldom read."""
+    if name:
+        return bool(
+            _STATUS_NAME.search(name) or (_COUNTER_NAME.search(name) and (_counts(values) or _runs_one_way(values)))
+        )
+    return len(values) >= _FEWEST_ROWS and (_counts(values) or bool(np.mean(np.diff(values) == 0) > _HELD))
 
 
 def _counts(values: Array) -> bool:
-    return bool(np.mean(np.diff(values) == 1) > 0.9)  # a packet counter wraps
+    return bool(np.sum(np.diff(values) == 1) > 0.9 * (len(values) - 1))  # a packet counter wraps
+
+
+def _runs_one_way(values: Array) -> bool:
+    steps = np.diff(values)
+    return bool(min(np.sum(steps < 0), np.sum(steps > 0)) <= 0.1 * len(steps))  # a clock may stumble
 
 
 def rate_from_comments(lines: Sequence[str]) -> float | None:
@@ -82,11 +88,15 @@ def rate_from_comments(lines: Sequence[str]) -> float | None:
 def seconds_from_numbers(name: str, values: Array) -> Array:
     """A time column in seconds, by the unit in its name or the size of a Unix time."""
     values = values[np.isfinite(values)]
-    units = [word for word in re.findall(r"[^\W_]+", name.lower()) if word in _SECONDS_PER_UNIT]
-    if name.lower() == "date" and values.max(initial=0) < _UNIX_TIME:
-        units = ["day"]  # a spreadsheet's serial numbers
-    if units:
-        return values * _SECONDS_PER_UNIT[units[-1]]
+    # A number under "date" is a spreadsheet's count of days.
+    words = (
+        ["days"]
+        if name.lower() == "date" and values.max(initial=0) < _UNIX_TIME
+        else re.findall(r"[^\W_]+", name.lower())
+    )
+    for unit, length in _SECONDS_PER_UNIT.items():
+        if any(re.fullmatch(unit, word) for word in words):
+            return values * length
     seconds: Array = values / 1000.0 ** np.floor(np.log10(max(values.max(initial=0) / _UNIX_TIME, 1)) / 3)
     return seconds
 

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser, metavar: str, what: str) -> N
 def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     """Clean one file, or many. Of many, those already done are skipped, and a bad one does not stop the rest."""
     first, *others = arguments.inputs
-    if not (others or Path(first).is_dir() or arguments.output.is_dir() or arguments.scheduler):
+    if not (others or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler):
         return clean(arguments, first)
     jobs = _jobs(arguments)
     waiting = [job for job in jobs if arguments.force or not job.arguments.output.is_file()]

@@ -26,9 +26,10 @@ def open_inputs(arguments: argparse.Namespace, name: str) -> tuple[Signal, Signa
     if arguments.reference is None:
         return signal, None
     reference = open_signal(arguments.reference, beside=signal)
+    if reference.rate in (None, signal.recording.channels[signal.columns[0]].rate):  # what corrects one corrects both
+        reference = dataclasses.replace(reference, given_rate=arguments.rate)
     if reference.recording is not signal.recording:
         return signal, reference
-    reference = dataclasses.replace(reference, given_rate=arguments.rate)
     if not reference.picked and signal.picked:
         reference = dataclasses.replace(reference, columns=[c for c in reference.columns if c not in signal.columns])
     signal = dataclasses.replace(signal, columns=[c for c in signal.columns if c not in reference.columns])
@@ -78,6 +79,13 @@ class Stream:
         if clipped:
             report.warnings.append(
                 f"{counted(clipped, 'sample')} passed the format's range and were clipped: write .npy to keep them."
+            )
+        recording = self.signal.recording
+        if len(recording.channels) > channels + (recording.clock() is not None) and not recording.can_rewrite(
+            arguments.output
+        ):
+            report.warnings.append(
+                f"The other channels of {recording.label} are copied only to a {recording.path.suffix} file."
             )
         if self._other is not None:
             figures["reference_shift"] = self.shift

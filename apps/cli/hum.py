@@ -63,7 +63,13 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     report = streams[main].report(arguments, clipped)
     names = [name for group in groups for name in group.names]
     del report.figures["reduction_db"]  # offsets and gaps make it meaningless
-    report.figures["channels"], report.lines[0] = len(names), f"Wrote {arguments.output}."
+    report.figures["channels"], report.lines[0] = (
+        len(names),
+        f"Wrote {arguments.output}: {counted(len(names), 'channel')} at {report.figures['rate']:,g} Hz.",
+    )
+    examined = {column for group in groups for column in group.columns}
+    if others := [column for column in range(len(signal.recording.channels)) if column not in examined]:
+        report.lines.append(f"Left as they are: {signal.recording.listing(others)}.")
     describe(found[main], report, names, found)
     if arguments.plot:
         from . import plots

@@ -1,8 +1,10 @@
 """`adaptive live`."""
 
 import argparse
+import atexit
 import contextlib
 import dataclasses
+import os
 import signal
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -13,7 +15,7 @@ from adaptive.errors import AdaptiveError, require_number
 from adaptive.kernels.arrays import Array
 from adaptive.signals import open_signal, write_signal
 from adaptive.signals.blocks import resampled
-from adaptive.signals.soundcard import find_device
+from adaptive.signals.soundcard import find_device, is_stuck
 
 from ..identification import Identifier
 from ..live import Live, Recorder, probe
@@ -89,10 +91,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     require_number("--seconds", arguments.seconds or 0)
-    rate = arguments.rate
-    if rate is None:
-        rate = min(_MAX_RATE, round(find_device(arguments.device, "input").rate))
-    return (_measure if arguments.application == "identify" else _clean)(arguments, rate)
+    status = 1
+    try:
+        rate = arguments.rate
+        if rate is None:
+            rate = min(_MAX_RATE, round(find_device(arguments.device, "input").rate))
+        report = (_measure if arguments.application == "identify" else _clean)(arguments, rate)
+        status = int(bool(report.failure))
+        return report
+    finally:
+        if is_stuck():
+            atexit.register(os._exit, status)
 
 
 def _clean(arguments: argparse.Namespace, rate: int) -> Report:

@@ -1,8 +1,10 @@
 """Options that mean the same in every command."""
 
 import argparse
+import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from adaptive.errors import AdaptiveError
 from adaptive.signals import Signal, require_writable
@@ -12,9 +14,16 @@ REFERENCE = "a second file, or a channel of the first by name or number"
 _PICTURES = (".png", ".svg", ".pdf")
 
 
-def add_files(parser: argparse.ArgumentParser, what: str, *, required: bool = True) -> None:
+class _Output(argparse.Action):
+    """A path forgets the final slash that asks for a folder."""
+
+    def __call__(self, _: argparse.ArgumentParser, arguments: argparse.Namespace, name: Any, *__: object) -> None:
+        arguments.output, arguments.to_folder = Path(name), name.endswith(("/", os.sep))
+
+
+def add_files(parser: argparse.ArgumentParser, what: str) -> None:
     """Where the results go, and the rate of a file that has none."""
-    parser.add_argument("-o", "--output", type=Path, required=required, metavar="OUT", help=what)
+    parser.add_argument("-o", "--output", action=_Output, required=True, metavar="OUT", help=what)
     parser.add_argument("--force", action="store_true", help="replace an output that exists; inputs are never replaced")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
     parser.add_argument("--rate", type=float, metavar="HZ", help="the sample rate, in place of what the file says")

@@ -19,7 +19,7 @@ class Report:
         else:
             lines = [*self.lines, *(f"Warning: {warning}" for warning in self.warnings)]
             text = "\n".join(map(printable, lines))
-            print(text.encode(to.encoding, "replace").decode(to.encoding), file=to, flush=True)
+            print(text.encode(to.encoding or "utf-8", "replace").decode(to.encoding or "utf-8"), file=to, flush=True)
 
 
 def plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.alignment import find_delay
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
 from adaptive.samples import real_columns
@@ -17,6 +18,7 @@ from .structure import Record
 
 MIN_FRAMES = 16
 _ONSET = 0.1  # the delay is where the response first comes within 20 dB of its peak, as in ISO 3382
+_FAR_FROM_ZERO = 2.0  # standard deviations
 _ENOUGH_BAND = 0.5
 _TRACKED_PARTS = 4  # a changing system's window is the widest that this many parts of the record show
 _CURVE_POINTS = 400
@@ -50,7 +52,9 @@ class Study:
 
     def __init__(self, x: Array, d: Array, taps: int | None, track: bool) -> None:
         self._scales = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)  # so that inputs may differ in unit
-        self._x, self._d = x / self._scales, d
+        # An input that stays far from zero was not at rest there, and its offset would swamp the sums.
+        self._origins = np.where(np.abs(x.mean(axis=0)) > _FAR_FROM_ZERO * x.std(axis=0), x.mean(axis=0), 0.0)
+        self._x, self._d, self._taps = (x - self._origins) / self._scales, d, taps
         self._model = model = Record(self._x, d, taps).model()
         self._follower: Follower = Refiner(model, len(d))
         self.dependent, self._curve = depends(*model.held_out), np.zeros((0, 3))
@@ -77,7 +81,7 @@ class Study:
         self._note(d, error)
 
     def follow(self, x: Array, d: Array) -> None:
-        joined = np.concatenate([self._past, x / self._scales])
+        joined = np.concatenate([self._past, (x - self._origins) / self._scales])
         error = self._follower.follow(joined, d)
         self._past = joined[len(x) :].copy()
         self._energies = self._energies + np.array([np.sum((d - d.mean()) ** 2), np.sum(error**2)])
@@ -113,7 +117,7 @@ class Study:
         found = (
             self._follower.response
             if self.dependent
-            else Response(0, np.zeros((1, len(self._scales))), float(self._d.mean()))
+            else Response(0, np.zeros((self._taps or 1, len(self._scales))), float(self._d.mean()))
         )
         response = found.over(range(found.stop)).weights
         sizes = np.abs(response).max(axis=1)
@@ -127,7 +131,7 @@ class Study:
         output, error = self._energies
         return Identification(
             response=(response / self._scales).reshape(len(response), *input_axis),
-            offset=found.offset,
+            offset=found.offset - float(response.sum(axis=0) @ (self._origins / self._scales)),
             delay=delay,
             fit=100 * (1 - math.sqrt(error / output)) if self.dependent else 0.0,
             algorithm=self._follower.algorithm,
@@ -141,6 +145,10 @@ class Study:
         warnings = []
         if lead := self._model.lead:
             warnings.append(f"The output comes {lead} sample(s) early: the two look swapped, or the input starts late.")
+        elif not self.dependent and (delay := find_delay(self._x, self._d)):
+            warnings.append(
+                f"The output lags the input by {delay} samples, out of reach: give more taps, or a longer record."
+            )
         elif not self.dependent:
             warnings.append("The output does not depend on the input, so the response is zero.")
         if band < _ENOUGH_BAND:

@@ -89,15 +89,6 @@ def predict_series(bank: Bank, series: Array, predictions: Array) -> None:
     restore_denormals(mode)
 
 
-@kernel
-def continue_series(bank: Bank, forecast: Array) -> None:
-    """Feed a one-step bank its own predictions, without learning. This spoils `ahead` and `guesses`."""
-    slot = table_row(bank.guesses, 0)
-    for n in range(len(forecast)):
-        forecast[n] = slot[len(bank.say)]
-        _guess(bank, forecast[n], slot)
-
-
 @inline
 def _score(bank: Bank, tally: Any, slot: Pointer, sample: float) -> None:
     losses, say, experts = pointer(bank.losses, 0), pointer(bank.say, 0), len(bank.say)

@@ -11,7 +11,8 @@ from adaptive.kernels.arrays import Array
 from adaptive.parallel import in_parallel
 from adaptive.samples import real_columns
 
-from .experts import Bank, continue_series, leading_order, new_bank, predict_series
+from .experts import Bank, leading_order, new_bank, predict_series
+from .forecast import continued
 
 MAX_ORDER = 4096
 MAX_HORIZON = 2**16
@@ -19,6 +20,7 @@ MAX_FORECAST = 2**20
 _MAX_GUESSES = 2**26  # channels x horizon x order
 _WORK_PER_ORDER = 1000  # multiply-adds that a stage of all the lattices takes as long as
 _WARM_UP = 32  # samples, after the first horizon, that the scores leave out unless there are no others
+_KEPT, _KEPT_PER_ORDER = 4096, 16  # samples from which a forecast is made, at least
 _MAX_GAIN = 1e20
 
 
@@ -55,7 +57,7 @@ class Predictor:
 
     def reset(self) -> None:
         """Forget the stream."""
-        self._banks: list[dict[int, Bank]] = []  # of each channel, by horizon: a forecast needs one step
+        self._banks: list[Bank] = []
         self._seen = 0
 
     def process(self, series: ArrayLike) -> Array:
@@ -70,9 +72,8 @@ class Predictor:
         predictions = np.empty_like(samples)
 
         def run(part: slice) -> None:
-            for banks, row, out in zip(self._banks[part], samples[part], predictions[part], strict=True):
-                for bank in banks.values():  # the one that counts comes last
-                    predict_series(bank, row, out)
+            for bank, row, out in zip(self._banks[part], samples[part], predictions[part], strict=True):
+                predict_series(bank, row, out)
 
         in_parallel(run, len(samples), samples.size * self.max_order * _WORK_PER_ORDER)
         self._tally(samples, predictions)
@@ -82,12 +83,7 @@ class Predictor:
         """The next `steps` samples, past all that was given."""
         require_count("The forecast's length", steps, MAX_FORECAST, least=0)
         self._require_samples()
-        forecast = np.empty((len(self._banks), steps))
-        for banks, row in zip(self._banks, forecast, strict=True):
-            continue_series(banks[1]._replace(ahead=banks[1].ahead.copy(), guesses=banks[1].guesses.copy()), row)
-        if not np.isfinite(forecast).all():
-            raise AdaptiveError(f"The series grows so fast that {steps} steps overflow: forecast fewer.")
-        return self._shaped(forecast)
+        return self._shaped(np.array([continued(row[-self._seen :], self.max_order, steps) for row in self._last]))
 
     def scores(self) -> Scores:
         """How well the stream has been predicted so far."""
@@ -98,12 +94,12 @@ class Predictor:
             10 * math.log10(variance / max(loss.sum(), variance / _MAX_GAIN)) if variance > 0 else 0.0
             for loss in (ours, repeats)
         )
-        return Scores(next(gains), next(gains), tuple(leading_order(banks[self.horizon]) for banks in self._banks))
+        return Scores(next(gains), next(gains), tuple(map(leading_order, self._banks)))
 
     def _start(self, channels: int) -> None:
         require_count("channels x horizon x max_order", channels * self.horizon * self.max_order, _MAX_GUESSES)
-        self._banks = [{steps: new_bank(self.max_order, steps) for steps in (1, self.horizon)} for _ in range(channels)]
-        self._last = np.zeros((channels, self.horizon))
+        self._banks = [new_bank(self.max_order, self.horizon) for _ in range(channels)]
+        self._last = np.zeros((channels, max(self.horizon, _KEPT, _KEPT_PER_ORDER * self.max_order)))
         self._sums = np.zeros((2, 5, channels))  # with and without the warm-up
 
     def _require_samples(self) -> None:
@@ -116,11 +112,11 @@ class Predictor:
         if self._seen == 0:
             self._origin = samples[:, :1].copy()  # so that a large mean does not swamp the variance
         earlier = np.concatenate([self._last, samples], axis=1)
-        centred, repeats = samples - self._origin, earlier[:, : samples.shape[1]]
+        centred, repeats = samples - self._origin, earlier[:, self._last.shape[1] - self.horizon : -self.horizon]
         terms = np.ones_like(samples), centred, centred**2, (samples - predictions) ** 2, (samples - repeats) ** 2
         for sums, first in zip(self._sums, (self.horizon, self.horizon + _WARM_UP), strict=True):
             sums += [term[:, max(0, first - self._seen) :].sum(axis=1) for term in terms]
-        self._last, self._seen = earlier[:, -self.horizon :].copy(), self._seen + samples.shape[1]
+        self._last, self._seen = earlier[:, samples.shape[1] :].copy(), self._seen + samples.shape[1]
 
     def _shaped(self, rows: Array) -> Array:
         shaped: Array = rows[0] if self._flat else rows.T

@@ -151,3 +151,17 @@ def test_buck_converter():
     error = (unseen[:, 2] - lfilter(response, 1, unseen[:, 1] - known[:, 1].mean()) - known[:, 2].mean())[64:]
     # Scored once the delay line is full, as the 52.8% of a 64-tap least-squares fit is.
     assert 100 * (1 - np.linalg.norm(error) / np.linalg.norm(unseen[64:, 2] - unseen[64:, 2].mean())) > 50.8
+
+
+@pytest.mark.parametrize("offset", [150, 2048, 1e6])
+def test_an_input_far_from_zero(offset):
+    x, d, path = system(9, 5, 5000)
+    found = identify(x + offset, d)
+    assert misalignment(found.response, path) < -60
+    assert db((found.simulate(x + offset) - d)[20:], d) < -50
+
+
+def test_a_delay_out_of_reach_is_named():
+    x, d, _ = system(10, 1, 20000)
+    found = identify(x, np.roll(d, 3020), taps=100)
+    assert (len(found.response), "lags the input by 3020" in found.warnings[0]) == (100, True)

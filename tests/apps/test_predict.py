@@ -87,3 +87,15 @@ def test_sunspots():
     half = len(series) // 2
     residual = predict(series).residual[half:]
     assert 100 * (1 - np.linalg.norm(residual) / np.linalg.norm(series[half:] - series[half:].mean())) >= 57
+
+
+@pytest.mark.parametrize(("length", "noise_level"), [(5000, 0), (120, 0.01), (500, 0.3)])
+def test_a_long_forecast_stays_within_the_series(length, noise_level):
+    tone = np.sin(2 * np.pi * np.arange(length + 1000) / 78.5)
+    forecast = predict(tone[:length] + noise_level * noise(np.random.default_rng(7), length), forecast=1000).forecast
+    assert abs(forecast).max() < 1.5
+    assert db(forecast[:20] - tone[length:][:20], np.full(20, tone.std())) < -10
+
+
+def test_a_ramp_is_carried_on():
+    np.testing.assert_allclose(predict(np.arange(100.0), forecast=10).forecast, np.arange(100, 110), atol=1)

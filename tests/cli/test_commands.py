@@ -148,6 +148,7 @@ def test_every_real_recording_needs_no_option(name):
     path = recording(f"biosignals/{name}")
     summary = figures("hum", path, "-o", name)
     assert BIOSIGNALS[name] in (summary["mains"], ...)
+    assert summary["channels"] == 8 or not name.startswith(("openbci", "brainflow"))
     before, after = open_signal(path), open_signal(name)
     for column, channel in enumerate(before.recording.channels):
         cleaned = any(row["cleaned"] for row in summary["hum"] if row["name"] == channel.name)

@@ -174,3 +174,14 @@ def test_a_long_default_filter_does_not_depend_on_the_cut_and_freezes():
     assert db(nlms.process(x, d).error - in_calls(NLMS(2000), x, d, np.arange(99, 30000, 99)), d) < -220
     estimate = nlms.process(x, d, adapt=False).estimate
     assert db((estimate - lfilter(nlms.weights, 1, x))[2000:], d) < -250
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_bad_sample_is_found_at_every_place_in_either_signal(dtype, value):
+    nlms, clean = NLMS(4), np.ones(150, dtype)
+    for place in range(len(clean)):
+        spoiled = np.where(np.arange(len(clean)) == place, value, clean).astype(dtype)
+        for name, signals in ("x", (spoiled, clean)), ("d", (clean, spoiled)):
+            with pytest.raises(AdaptiveError, match=rf"{name}\[{place}\]"):
+                nlms.process(*signals)

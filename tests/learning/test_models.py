@@ -117,3 +117,13 @@ def test_errors_name_the_cause():
     X[7, 2] = np.nan
     with pytest.raises(AdaptiveError, match=r"X\[7, 2\] is NaN"):
         AdalineRegressor().fit(X, y)
+
+
+def test_one_row_at_a_time_learns_as_well_as_many():
+    X = np.random.default_rng(3).standard_normal((2000, 3)) + np.array([0, 10, 1000])
+    y, model = X @ [1, 2, 3], AdalineRegressor()
+    for row in range(len(X)):
+        model.partial_fit(X[[row]], y[[row]])
+    assert_allclose(model.coef_, [1, 2, 3], atol=0.01)
+    with pytest.raises(AdaptiveError, match="equal lengths"):
+        model.score(X, y[:1])

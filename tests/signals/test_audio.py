@@ -79,6 +79,15 @@ def test_mp3_in_blocks_equals_a_whole_read(tmp_path, monkeypatch):
     np.testing.assert_allclose(open_signal(tmp_path / "a.mp3").read(), soundfile.read(tmp_path / "a.mp3")[0], atol=1e-6)
 
 
+def test_an_mp3_that_does_not_state_its_length_is_not_read_short(tmp_path):
+    loud_then_quiet = np.concatenate([SOUND, 1e-3 * SOUND, np.zeros((300000, 2))])
+    soundfile.write(path := tmp_path / "a.mp3", loud_then_quiet, 44100, bitrate_mode="VARIABLE", compression_level=0.5)
+    whole = path.read_bytes()
+    path.write_bytes(whole[whole.index(whole[:2], 100) :])  # without the first frame, which holds the length
+    with pytest.raises(AdaptiveError, match="does not state its length"):
+        open_signal(path).read()
+
+
 def test_a_minute_of_ogg_in_one_block(tmp_path):
     write_signal(tmp_path / "a.ogg", ["x"], [np.zeros((60 * 48000, 1), "f4")], 48000)
     assert soundfile.info(tmp_path / "a.ogg").frames == 60 * 48000

@@ -33,7 +33,10 @@ AS_SAVED = {
     "milliseconds": "Time (ms),voltage\n" + "".join(f"{4 * n},{volts}\n" for n, volts in enumerate(VOLTS)),
     "thousands": "t\tvoltage\n" + "".join(f"{n / 250}\t{volts:,.2f}\n" for n, volts in enumerate(VOLTS)),
     "clock": "stamp,voltage\n" + "".join(f"2024-03-01 12:00:00.{4 * n:03},{volts}\n" for n, volts in enumerate(VOLTS)),
-    "rate in a comment": "% Sample Rate = 250 Hz\nvoltage\n" + "".join(f"{volts}\n" for volts in VOLTS),
+    "a data frame's index": ",time_usec,voltage\n"
+    + "".join(f"{2 * n},{4000 * n},{volts}\n" for n, volts in enumerate(VOLTS)),
+    "rate in a comment": "% Baud rate: 115200\n% Sample Rate = 250 Hz\nvoltage\n"
+    + "".join(f"{volts}\n" for volts in VOLTS),
     "one column of decimal commas": "# fs: 0,25 kHz\nvoltage\n"
     + "".join(f"{volts}\n".replace(".", ",") for volts in VOLTS),
 }
@@ -86,14 +89,20 @@ def test_dates_in_any_order_give_the_rate(tmp_path, spelling):
         (CLEAN.replace("1262.21", '"1262.21'), "stray quote"),
         ("a\tb\n1\t1,234\n2\t2,345\n", "decimals or thousands"),
         ("time,v\n" + "".join(f"{9 - n},{n % 2}\n" for n in range(9)), "backwards in time"),
+        ('v\n1.5\n""\n2.5\n3.5\n', "missing sample .* line 3"),
         ("just\nwords\n", "no column of numbers"),
         (CLEAN.encode("utf-16").decode("latin-1"), "UTF-16"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, message):
     with pytest.raises(AdaptiveError, match=message):
         open_signal(saved(tmp_path, text)).read()
+
+
+def test_a_name_alone_does_not_make_a_signal_bookkeeping(tmp_path):
+    text = "n,T,Id,price index,stimulus,Marker0\n" + "".join(f"{n},{v},{v},{v},{v},0\n" for n, v in enumerate(VOLTS))
+    assert open_signal(saved(tmp_path, text)).names == ["T", "Id", "price index", "stimulus"]
 
 
 def test_names_stay_text(tmp_path):

@@ -1,0 +1,47 @@
+"""Carrying a series past its end, by Burg's autoregressive model. It is always stable, as least squares is not."""
+
+import math
+
+import numpy as np
+
+from adaptive.kernels.arrays import Array
+from adaptive.kernels.jit import kernel
+
+_SAMPLES_PER_ORDER = 3
+_EXHAUSTED = 1e-13  # of the series' power: what is left then is rounding
+
+
+def continued(series: Array, max_order: int, steps: int) -> Array:
+    """The next `steps` samples."""
+    mean = series.mean()
+    weights = _burg(series - mean, min(max_order, len(series) // _SAMPLES_PER_ORDER)) if steps else np.zeros(0)
+    values = np.concatenate([series[len(series) - len(weights) :] - mean, np.zeros(steps)])
+    _recur(weights[::-1].copy(), values)
+    forecast: Array = values[len(weights) :] + mean
+    return forecast
+
+
+def _burg(series: Array, max_order: int) -> Array:
+    """The weights of x[n - 1], x[n - 2], ... at the order that the corrected Akaike criterion prefers."""
+    forward, backward, count = series[1:], series[:-1], len(series)
+    weights = best = np.zeros(0)
+    left, least = 1.0, 0.0
+    for order in range(1, max_order + 1):
+        taper = np.arange(1, len(forward) + 1) * np.arange(len(forward), 0, -1.0)  # removes the bias on tones
+        energy = taper @ (forward**2 + backward**2)
+        if left < _EXHAUSTED or energy == 0:
+            break
+        reflection = 2 * (taper * forward) @ backward / energy
+        weights, left = np.append(weights - reflection * weights[::-1], reflection), left * (1 - reflection**2)
+        forward, backward = (forward - reflection * backward)[1:], (backward - reflection * forward)[:-1]
+        cost = math.log(max(left, _EXHAUSTED / 2)) + 2 * order / (count - order - 1)
+        if cost < least:
+            best, least = weights, cost
+    return best
+
+
+@kernel
+def _recur(weights: Array, values: Array) -> None:
+    for n in range(len(weights), len(values)):
+        for k in range(len(weights)):
+            values[n] += weights[k] * values[n - len(weights) + k]
