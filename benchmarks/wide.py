@@ -16,13 +16,14 @@ from adaptive import ALGORITHMS, apps
 from benchmarks.common import ROOT, fastest, peak_megabytes, print_table
 
 RATE = 16000
-SIZES = {"1 s": (1, 1), "6 min": (360, 1), "1 h": (3600, 1), "64 x 1 s": (1, 64), "64 x 1 min": (60, 64)}
+SIZES = {"1 s": (1, 1), "6 min": (360, 1), "1 h": (3600, 1), "64 x 1 s": (1, 64), "64 x 10 s": (10, 64)}
 FLOOR = "import numba\n@numba.njit(cache=True)\ndef one():\n    return 1\none()\n"
 
 
 def filter_job(name):
-    words = ["filter", "d.wav", "-r", "x.wav", "--algorithm", name]
-    return lambda x, d: ALGORITHMS[name](32 if name == "rls" else 512).process(x, d), words
+    taps = 32 if name in ("rls", "lattice") else 512
+    words = ["filter", "d.wav", "-r", "x.wav", "--algorithm", name, "--taps", str(taps)]
+    return lambda x, d: ALGORITHMS[name](taps).process(x, d), words
 
 
 JOBS = {
@@ -60,6 +61,8 @@ def command_of(name):
 
 def across_sizes(names):
     cells = {name: [] for name in names}
+    for name in names:  # loads the kernels
+        JOBS[name][0](*signals(3, 1))
     for seconds, channels in SIZES.values():
         x, d = signals(seconds, channels)
         soundfile.write("x.wav", x, RATE), soundfile.write("d.wav", d, RATE)
@@ -87,7 +90,7 @@ def start_up(names):
     for name in names:
         with tempfile.TemporaryDirectory() as cache:
             cold = seconds_of(command_of(name), env=os.environ | {"ADAPTIVE_CACHE_DIR": cache})
-        floor, warm = seconds_of([sys.executable, "floor.py"], 5), seconds_of(command_of(name), 5)
+        floor, warm = seconds_of([sys.executable, "floor.py"], 3), seconds_of(command_of(name), 3)
         rows.append([name, f"{cold:.1f}", warm, warm / floor])
     print_table(["", "First run, s", "Warm, s", "Over numba's own start-up"], rows)
 

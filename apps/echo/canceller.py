@@ -16,7 +16,7 @@ from .network import trained_weights
 from .suppressor import Suppressor
 
 MIN_RATE, MAX_RATE = 8000, 48000
-MAX_MICROPHONES = 32
+MAX_MICROPHONES = 64
 MAX_FAR_CHANNELS = 2
 _MAX_LATENCY = 0.016  # seconds
 _LONGEST_BLOCK = 0.012  # seconds: leaves the suppressor's frames at least 4 ms of overlap

@@ -18,6 +18,7 @@ _MAX_ITERATIONS = 300
 _SETTLED_TAPS = 2000  # stop once an iteration gains less than the noise that one tap in this many would fit
 _RESOLUTION = 1e-13  # of the output's energy: what sums in double precision can tell from zero
 _LEAST_RIDGE = 1e-11  # of the input's energy, for the same reason
+_COARSE_TAPS = 1024  # the reach of an inverse that leaves each lag's share of the error at about that lag
 _SHORTEST_FFT = 2**14
 
 Operator = Callable[[Array], Array]
@@ -90,18 +91,31 @@ class Regression:
             for part in rows
         )
 
-    def solve(self, guess: Response, ridge: float) -> Fit:
-        """Minimise the squared error plus ridge * |w|^2 over the guess's window."""
-        window = slice(guess.first - self._lags.start, guess.stop - self._lags.start)
-        cross, sums = self.cross[window], np.asarray(self._sums)[window]
-        ridge = max(ridge, _LEAST_RIDGE * np.trace(self._autocorrelation[0]), np.finfo(float).tiny)
-        toeplitz, precondition = self._toeplitz(len(cross), ridge)
-        unwanted = [self._gram(guess, rows) for rows in self._unwanted(guess)]
+    def prospects(self, response: Response, stop: int, ridge: float) -> Array:
+        """For each lag from the response's start to `stop`, roughly the error energy that it could still explain."""
+        wider = response.over(range(response.first, stop))
+        cross, _, normal, precondition = self._system(wider, ridge, _COARSE_TAPS)
+        gradient = cross - normal(wider.weights)
+        gains: Array = np.sum(gradient * precondition(gradient), axis=1)
+        return gains
+
+    def _system(self, window: Response, ridge: float, resolution: int) -> tuple[Array, Array, Operator, Operator]:
+        """The cross-correlation and the input's sums over a window, its normal matrix, and roughly the inverse."""
+        part = slice(window.first - self._lags.start, window.stop - self._lags.start)
+        cross, sums = self.cross[part], np.asarray(self._sums)[part]
+        toeplitz, precondition = self._toeplitz(len(cross), ridge, resolution)
+        unwanted = [self._gram(window, rows) for rows in self._unwanted(window)]
 
         def normal(w: Array) -> Array:
             product: Array = toeplitz(w) + ridge * w - sums * (np.vdot(sums, w) / self.count)
             return product - sum(gram(w) for gram in unwanted)
 
+        return cross, sums, normal, precondition
+
+    def solve(self, guess: Response, ridge: float) -> Fit:
+        """Minimise the squared error plus ridge * |w|^2 over the guess's window."""
+        ridge = max(ridge, _LEAST_RIDGE * np.trace(self._autocorrelation[0]), np.finfo(float).tiny)
+        cross, sums, normal, precondition = self._system(guess, ridge, len(guess.weights))
         w, floor = guess.weights.copy(), _RESOLUTION * self.energy
         residual = cross - normal(w)
         direction = precondition(residual)
@@ -120,7 +134,7 @@ class Regression:
         noise = max(cost - ridge * np.vdot(w, w), floor) / max(1, self.count - w.size - 1)
         return Fit(Response(guess.first, w, self._mean - float(np.vdot(sums, w)) / self.count), float(noise))
 
-    def _toeplitz(self, taps: int, ridge: float) -> tuple[Operator, Operator]:
+    def _toeplitz(self, taps: int, ridge: float, resolution: int) -> tuple[Operator, Operator]:
         """The normal matrix of all rows, and an approximate inverse from the input's smoothed spectrum."""
         size, lagged = fft.next_fast_len(2 * taps, real=True), self._autocorrelation[:taps]
 
@@ -132,7 +146,7 @@ class Regression:
         def operator(matrices: Array) -> Operator:
             return lambda w: fft.irfft((matrices * fft.rfft(w, size, axis=0)[:, None]).sum(axis=2), size, axis=0)[:taps]
 
-        lag = np.arange(taps) / taps
+        lag = np.minimum(np.arange(taps) / resolution, 1)
         parzen = np.where(lag < 0.5, 1 - 6 * lag**2 * (1 - lag), 2 * (1 - lag) ** 3)  # its spectrum leaks little
         smoothed = spectrum(parzen) + ridge * np.eye(lagged.shape[1])
         inverse = 1 / smoothed.real if lagged.shape[1] == 1 else np.linalg.inv(smoothed)

@@ -14,6 +14,9 @@ MAX_SPAN = 2**18  # lags searched: 5.5 s at 48 kHz
 _ROWS_PER_TAP = 3  # the fewest that the search allows
 _PENALTY = 1.0  # Akaike's: a tap must explain this much more noise than it would by chance
 _PENALTY_FLOOR = 8.0  # and any change of length this much in all, so that a few lucky taps are not kept
+_FIRST_SPAN = 4096
+_PROMISING = 3.0  # times the noise that a lag explains by chance
+_LEAST_PROMISE = 1000.0  # in all, for the window to grow: speech makes chance lumpy
 _PRECISION = 16  # an end of the window is found to one part in this many
 _UNSETTLED = 2.0  # first rows with this many times the others' error show a system that was not at rest
 _HELD_OUT = (0.27, 0.57, 0.87)  # where the stretches that test the fit begin, as shares of the record
@@ -41,10 +44,10 @@ class Record:
     def model(self) -> Model:
         frames = len(self._d)
         regression = self._regression([range(frames)])
-        longest = self._tuned(regression, Response(0, np.zeros((self._span, self._x.shape[1]))))
+        longest = self._grown(regression)
         at_rest = self._was_at_rest(longest.response)
         if not at_rest:
-            regression = self._regression([range(self._span - 1, frames)])
+            regression = self._regression([range(longest.response.stop - 1, frames)])
             longest = self._tuned(regression, longest.response)
         chosen = longest if self._taps else _shortened(regression, longest)
         first_row = 0 if at_rest else chosen.response.stop - 1
@@ -60,6 +63,21 @@ class Record:
     def _regression(self, rows: Sequence[range]) -> Regression:
         return Regression(self._x, self._d, rows, self._lags, self._autocorrelation)
 
+    def _grown(self, regression: Regression) -> Fit:
+        """A fit whose window has grown for as long as later lags promised to explain more than chance would."""
+        inputs = self._x.shape[1]
+        fit = self._tuned(regression, Response(0, np.zeros((self._taps or min(self._span, _FIRST_SPAN), inputs))))
+        while (stop := fit.response.stop) < self._span:
+            gains = regression.prospects(fit.response, self._span, _ridge(fit))[stop:] / max(fit.noise, 1e-300)
+            surplus = np.cumsum(gains - _PROMISING * inputs)
+            # Counted from the last low point, so that a late echo does not pay for the empty lags before it.
+            worthy = np.flatnonzero(surplus - np.minimum.accumulate(np.minimum(surplus, 0)) > _LEAST_PROMISE)
+            if not len(worthy):
+                break
+            reach = 2 * (stop + max(int(worthy[0]), int(surplus.argmax())))
+            fit = self._tuned(regression, fit.response.over(range(min(self._span, reach))))
+        return fit
+
     def _tuned(self, regression: Regression, guess: Response) -> Fit:
         """A fit whose ridge has come down to what its own noise and size call for."""
         ridge = 1e-3 * np.trace(self._autocorrelation[0]) * len(guess.weights) / regression.count
@@ -70,11 +88,12 @@ class Record:
 
     def _was_at_rest(self, response: Response) -> bool:
         """Whether the input was zero before the record. If not, its first rows fit no response."""
-        errors = (self._d[: 2 * self._span] - response.output(self._x, range(min(len(self._d), 2 * self._span)))) ** 2
-        early, later = errors[: self._span], errors[self._span :]
+        taps = len(response.weights)
+        errors = (self._d[: 2 * taps] - response.output(self._x, range(min(len(self._d), 2 * taps)))) ** 2
+        early, later = errors[:taps], errors[taps:]
         counts = np.arange(1, len(early) + 1)
         chance = 1 + 10 / counts
-        return len(later) < self._span or bool(np.all(np.cumsum(early) / counts <= _UNSETTLED * chance * later.mean()))
+        return len(later) < taps or bool(np.all(np.cumsum(early) / counts <= _UNSETTLED * chance * later.mean()))
 
     def _held_out(self, final: Fit, first_row: int) -> Array:
         count = len(self._d) - first_row

@@ -257,7 +257,7 @@ def test_files_that_need_no_shift_or_hold_no_echo_are_left():
         (np.zeros(9), None, RATE, "needs the far end"),
         (np.zeros(9), np.zeros(8), RATE, "equal lengths"),
         (np.zeros(9), np.zeros((9, 3)), RATE, "far-end channels"),
-        (np.zeros((9, 33)), np.zeros(9), RATE, "microphones"),
+        (np.zeros((9, 65)), np.zeros(9), RATE, "microphones"),
         (np.full(9, np.nan), np.zeros(9), RATE, r"mic\[0\] is NaN"),
     ],
 )

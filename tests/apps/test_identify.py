@@ -165,3 +165,8 @@ def test_a_delay_out_of_reach_is_named():
     x, d, _ = system(10, 1, 20000)
     found = identify(x, np.roll(d, 3020), taps=100)
     assert (len(found.response), "lags the input by 3020" in found.warnings[0]) == (100, True)
+
+
+def test_a_faint_echo_long_after_the_rest_is_found():
+    x, path = noise(np.random.default_rng(11), 200000), np.bincount([0, 30000], [1, 0.03])
+    assert misalignment(identify(x, heard(x, path, 40)).response, path) < -40
