@@ -137,7 +137,7 @@ def other_material(root):
 
 
 def speed(talker, noise, seconds=60):
-    """WebRTC is reached through a costly binding, so its time with the suppressor off is taken out."""
+    """WebRTC is reached through a costly binding, so shares are of its time less that with the suppressor off."""
     noise = at_level(np.resize(noise, seconds * RATE), -33)
     noisy = (at_level(np.resize(talker, len(noise)), -28) + noise).astype(np.float32)
     upsampled = for_rnnoise(noisy)
@@ -156,8 +156,9 @@ def speed(talker, noise, seconds=60):
         "WebRTC": lambda: webrtc_frames(pcm_frames(noisy, 160)),
     }
     *times, binding = fastest(*jobs.values(), lambda: webrtc_frames(pcm_frames(noisy, 160), suppress=False))
-    times[-1] -= binding
-    rows = [[name, 1e4 * time / seconds, time / times[-1]] for name, time in zip(jobs, times, strict=True)]
+    names = [*jobs, "WebRTC, less its Python binding"]
+    times.append(times[-1] - binding)
+    rows = [[name, 1e4 * time / seconds, time / times[-1]] for name, time in zip(names, times, strict=True)]
     print_table(["", "CPU microseconds per 10 ms", "Share of WebRTC's"], rows)
 
 

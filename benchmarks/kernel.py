@@ -56,13 +56,13 @@ def by_taps():
 
 def draw(times):
     figure = Figure(figsize=(9, 4.2), layout="constrained")
-    axes = figure.subplots()
+    axes, ticks = figure.subplots(), (8, 32, 128, 512, 2048, 8192)
     for name, column in zip(["adaptive", *PEERS], times.T, strict=True):
         own = name == "adaptive"
         (line,) = axes.loglog(TAPS, 1e3 / column, "o-", linewidth=3 if own else 1.2, markersize=5 if own else 3)
-        line.set_label("C, gcc -O3 -march=native -ffast-math" if name == "C" else name)
+        line.set_label("C, -O3 -march=native" if name == "C" else name)
     for taps, row in zip(TAPS, times, strict=True):
-        if taps.bit_count() == 1:
+        if taps in ticks:
             axes.annotate(
                 f"{row[1:].min() / row[0]:.1f}x",
                 (taps, 1e3 / row[0]),
@@ -72,7 +72,6 @@ def draw(times):
                 weight="bold",
                 color="C0",
             )
-    ticks = [taps for taps in TAPS if taps.bit_count() == 1]
     axes.set_xticks(ticks, map(str, ticks))
     axes.set(
         xlabel="taps",

@@ -10,8 +10,8 @@ from adaptive.errors import AdaptiveError, require_count
 from adaptive.kernels.arrays import Array
 from adaptive.samples import real_columns, require_equal_lengths
 
+from .analysis import MIN_FRAMES, Analysis, Identification
 from .structure import MAX_SPAN
-from .study import MIN_FRAMES, Identification, Study
 
 MAX_INPUTS = 16
 _RECORD_SAMPLES = 2**22  # over all inputs: what is kept to find the window, 87 s of one at 48 kHz
@@ -36,7 +36,7 @@ class Identifier:
         self._form: tuple[int, ...] | None = None
         self._waiting: list[Array] = []  # blocks of the inputs with the output as a last column
         self._frames = 0
-        self._study: Study | None = None
+        self._analysis: Analysis | None = None
 
     def process(self, x: ArrayLike, d: ArrayLike) -> None:
         """Take the next samples: x[n] or x[n, inputs], and d[n]."""
@@ -53,27 +53,29 @@ class Identifier:
             self._waiting.append(np.concatenate(piece, axis=1, dtype=float))
             self._frames += len(piece[0])
             if self._frames == room:
-                self._study, self._waiting, self._frames = self._studied(self._study), [], 0
+                self._analysis, self._waiting, self._frames = self._analysed(self._analysis), [], 0
 
     def result(self) -> Identification:
         """What all the samples so far show. More may follow."""
-        if self._study is None and self._frames < max(MIN_FRAMES, 2 * (self.taps or 0) * math.prod(self._form or ())):
+        if self._analysis is None and self._frames < max(
+            MIN_FRAMES, 2 * (self.taps or 0) * math.prod(self._form or ())
+        ):
             wanted = f"twice the {self.taps} taps of each input" if self.taps else str(MIN_FRAMES)
             raise AdaptiveError(f"{self._frames} samples are too few to identify a system: it takes at least {wanted}.")
-        return self._studied(copy.deepcopy(self._study)).report(self._form or ())
+        return self._analysed(copy.deepcopy(self._analysis)).report(self._form or ())
 
     def learning_curve(self) -> tuple[Array, Array]:
         """Sample numbers, and there the power of the error over the output's, before learning from them."""
-        return self._studied(copy.deepcopy(self._study)).learning_curve()
+        return self._analysed(copy.deepcopy(self._analysis)).learning_curve()
 
-    def _studied(self, study: Study | None) -> Study:
-        if study is not None and self._frames < (1 if study.dependent else _RECORD_SAMPLES // MAX_INPUTS):
-            return study
+    def _analysed(self, analysis: Analysis | None) -> Analysis:
+        if analysis is not None and self._frames < (1 if analysis.dependent else _RECORD_SAMPLES // MAX_INPUTS):
+            return analysis
         record = np.concatenate(self._waiting)
-        if study is None or not study.dependent:  # a record with nothing in it is dropped for the next
-            return Study(record[:, :-1], record[:, -1], self.taps, self.track)
-        study.follow(record[:, :-1], record[:, -1])
-        return study
+        if analysis is None or not analysis.dependent:  # a record with nothing in it is dropped for the next
+            return Analysis(record[:, :-1], record[:, -1], self.taps, self.track)
+        analysis.follow(record[:, :-1], record[:, -1])
+        return analysis
 
 
 def identify(x: ArrayLike, d: ArrayLike, *, taps: int | None = None, track: bool = False) -> Identification:

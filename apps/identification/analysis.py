@@ -47,7 +47,7 @@ class Identification:
         return Response(0, weights, self.offset).output(columns, range(len(columns)))
 
 
-class Study:
+class Analysis:
     """The first record's model, carried on through the later ones."""
 
     def __init__(self, x: Array, d: Array, taps: int | None, track: bool) -> None:
