@@ -68,7 +68,7 @@ class EdfFile(Recording):
 
     def _batches(self, path: Path) -> Iterator[tuple[int, Array]]:
         """Each batch of records, as [records, bytes], after its place in the file."""
-        step = max(1, 4 * BLOCK_SAMPLES * self._width // self._record_bytes)
+        step = max(1, BLOCK_SAMPLES * self._width // self._record_bytes)
         for first in range(0, self._records, step):
             count, place = min(step, self._records - first), self._header_bytes + first * self._record_bytes
             yield place, np.fromfile(path, np.uint8, count * self._record_bytes, offset=place).reshape(count, -1)

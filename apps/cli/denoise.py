@@ -62,7 +62,7 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
 
 def describe(findings: DenoiseFindings, report: Report) -> None:
     report.figures |= dataclasses.asdict(findings)
-    report.lines.append(f"The background fell by {findings.noise_reduction_db:.1f} dB.")
+    report.lines.append(f"The quietest moments fell by {findings.noise_reduction_db:.1f} dB, soft speech included.")
     tones = [
         *([f"{findings.mains} Hz hum"] if findings.mains else []),
         *(f"{hertz:.0f} Hz" for hertz in findings.tones),

@@ -4,10 +4,11 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 
-_CUSHION = 0.002  # seconds kept in hand before the speaker, at the lowest point
+_CUSHION = 0.002  # seconds kept in hand at the lowest point, once the speaker has run dry; doubled each time
 _WINDOW = 0.5  # seconds over which that lowest point is taken
 _JUMP = 0.02  # seconds of excess that are dropped at once, and not eased away
 _STRETCH = 200  # one frame in this many may be added or dropped: 5000 ppm, below what the ear notices
+_SETTLING = 1.0  # seconds at the start in which running dry is how the cushion is found
 _MOST_HELD = 0.25  # seconds
 
 
@@ -59,7 +60,7 @@ class Elastic(Ring):
 
     def __init__(self, rate: float, channels: int) -> None:
         super().__init__(round(2 * rate), channels)
-        self._rate, self._cushion = rate, round(_CUSHION * rate)
+        self._rate, self._cushion = rate, 0
         self._lowest, self._elapsed, self._excess = round(2 * rate), 0, 0
         self._flowing = False
         self.dropouts = 0
@@ -71,9 +72,9 @@ class Elastic(Ring):
         if len(self) > frames + _MOST_HELD * self._rate:
             self._restart(frames)
         if len(self) < frames + (0 if self._flowing else self._cushion):
-            self.dropouts += self._flowing
+            self.dropouts += self._flowing and self._read > _SETTLING * self._rate
             if self._flowing:  # this pair of devices needs more in hand
-                self._cushion = min(2 * self._cushion, round(_JUMP * self._rate))
+                self._cushion = min(max(2 * self._cushion, round(_CUSHION * self._rate)), round(_JUMP * self._rate))
             self._flowing = False
             return
         if not self._flowing:
@@ -96,11 +97,11 @@ class Elastic(Ring):
         self._lowest, self._elapsed = min(self._lowest, len(self)), self._elapsed + frames
         if self._elapsed < _WINDOW * self._rate:
             return
-        self.held, excess = self._lowest, self._lowest - self._cushion
-        if excess > _JUMP * self._rate:
-            self.skip(excess)
-        # The fill moves in steps of a block, so less than that above the cushion is no sign of drift.
-        self._excess = excess if excess < 0 or frames < excess <= _JUMP * self._rate else 0
+        self.held, ample = self._lowest, max(self._cushion, round(_CUSHION * self._rate))
+        self._excess = min(self._lowest - self._cushion, max(0, self._lowest - ample))
+        if self._excess > _JUMP * self._rate:
+            self.skip(self._excess)
+            self._excess = 0
         self._lowest, self._elapsed = len(self._frames), 0
 
 

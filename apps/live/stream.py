@@ -105,8 +105,10 @@ class Live:
             closing.callback(gc.unfreeze)
             closing.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
-            for stream in reversed(self._streams):  # the speaker first, so that nothing piles up before it
+            # The speaker starts first, so that nothing piles up before it, and stops first, so that it never runs dry.
+            for stream in self._streams:
                 closing.callback(stream.close)
+            for stream in reversed(self._streams):
                 stream.start()
             self._closing = closing.pop_all()
         return self
