@@ -76,10 +76,7 @@ class Stream:
             [f"Wrote {arguments.output}: {counted(channels, 'channel')} of {lasting(frames, rate)}."], figures
         )
         figures |= {"reduction_db": reduction_db(self.before, self.after), "clipped": clipped}
-        if clipped:
-            report.warnings.append(
-                f"{counted(clipped, 'sample')} passed the format's range and were clipped: write .npy to keep them."
-            )
+        report.note_clipping(clipped)
         recording = self.signal.recording
         if len(recording.channels) > channels + (recording.clock() is not None) and not recording.can_rewrite(
             arguments.output

@@ -88,10 +88,7 @@ def run(arguments: argparse.Namespace) -> Report:
             f"Next in {name}: "
             f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
         )
-    if clipped:
-        report.warnings.append(
-            f"{counted(clipped, 'sample')} passed the format's range and were clipped: write .npy to keep them."
-        )
+    report.note_clipping(clipped)
     if arguments.plot:
         from . import plots
 

@@ -13,6 +13,12 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None  # why the command, though it has something to show, did not succeed
 
+    def note_clipping(self, samples: int) -> None:
+        if samples:
+            self.warnings.append(
+                f"{counted(samples, 'sample')} passed full scale and were clipped: write .npy to keep them."
+            )
+
     def show(self, *, as_json: bool, to: TextIO) -> None:
         if as_json:
             print(json.dumps(plain(self.figures | {"warnings": self.warnings}), indent=2), file=to, flush=True)
