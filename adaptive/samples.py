@@ -8,10 +8,14 @@ from .kernels.arrays import Array
 
 MAX_CHANNELS = 4096
 MAX_MAGNITUDE = 1e15  # the power of a million such samples still fits in float32
+_FEW = 4096  # samples, on which a NumPy call takes longer than its work
+_REAL = (np.dtype(np.float32), np.dtype(np.float64))
 
 
 def as_samples(name: str, values: ArrayLike) -> Array:
     """An array of at least one axis in float32, float64 or their complex forms. Integers become float64."""
+    if type(values) is np.ndarray and values.ndim and values.dtype in _REAL:
+        return values
     try:
         array = np.atleast_1d(values)
     except ValueError as error:
@@ -25,6 +29,8 @@ def as_samples(name: str, values: ArrayLike) -> Array:
 
 def require_usable(name: str, signal: Array, limit: float = MAX_MAGNITUDE) -> None:
     """Raise, saying where, if a sample is NaN, infinite or absurdly large."""
+    if signal.size <= _FEW and np.vdot(signal, signal).real < limit * limit:  # one call in place of two
+        return
     sizes = np.abs(signal) if signal.dtype.kind == "c" else signal
     if signal.size and not -limit < sizes.min() <= sizes.max() < limit:
         place = np.unravel_index(np.argmin(np.abs(signal) < limit), signal.shape)
@@ -53,6 +59,11 @@ def real_columns(name: str, values: ArrayLike) -> Array:
     signal = as_samples(name, values)
     require_real(name, signal)
     require_usable(name, signal)
+    return as_columns(signal)
+
+
+def as_columns(signal: Array) -> Array:
+    """A view as [samples, channels]."""
     return signal if signal.ndim == 2 else signal[:, None]
 
 

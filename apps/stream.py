@@ -1,17 +1,37 @@
 """What the cleaning applications share, so that arrays, files and sound cards all drive them alike."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
-from adaptive.samples import as_samples, require_equal_lengths, require_real, require_usable
+from adaptive.parallel import in_parallel
+from adaptive.samples import as_columns, as_samples, require_equal_lengths, require_real, require_usable
 
-_PIECE = 2**20  # samples handled at once, so that working memory does not grow with a call
+_PIECE = 2**15  # frames handled at once: they stay in the cache, and working memory does not grow with a call
+_WORK_PER_SAMPLE = 4000  # multiply-adds that cleaning a sample takes as long as
+
+
+class Form(NamedTuple):
+    """What the arrays of a call look like. A shape leaves out the axis of time."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    reference_dtype: np.dtype[Any] | None
+    reference_shape: tuple[int, ...] | None
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return math.prod(self.shape), 0 if self.reference_shape is None else math.prod(self.reference_shape)
+
+    def shaped(self, columns: Array) -> Array:
+        """[frames, channels] in the signal's shape and precision."""
+        return columns.reshape(len(columns), *self.shape).astype(self.dtype, copy=False)
 
 
 class Cleaner(ABC):
@@ -24,15 +44,15 @@ class Cleaner(ABC):
     latency: int  # samples by which the output lags the input
 
     _NAMES: ClassVar[tuple[str, str]] = ("signal", "reference")  # as errors call them
-    _last: tuple[Array, Array | None] | None = None  # empty arrays like those of the last call
+    _form: Form | None = None  # of the last call; None between streams
 
     @abstractmethod
     def _start(self, channels: int, references: int) -> None:
         """Make a fresh state. `references` is 0 without one."""
 
     @abstractmethod
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
-        """[frames, channels] in and out, `latency` late. The inputs may be read-only views of any strides."""
+    def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
+        """Fill `out`, `latency` late. All are [frames, channels]; the inputs may be read-only, and of any strides."""
 
     @abstractmethod
     def findings(self) -> Any:
@@ -41,38 +61,31 @@ class Cleaner(ABC):
     def _check(self, name: str, signal: Array) -> None:
         require_usable(name, signal)
 
-    def _finish(self, signal: Array, reference: Array | None) -> Array:
-        """The last `latency` frames, given that much silence."""
-        return self._clean(signal, reference)
+    def _finish(self, silence: Array, reference: Array | None, out: Array) -> None:
+        """Fill `out` with the last `latency` frames, given that much silence."""
+        self._clean(silence, reference, out)
 
     def process(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """The next cleaned samples, in the shape and precision of `signal`, and `latency` samples late."""
-        signal, reference = self._admit(signal, reference)
-        cleaned = np.empty(signal.shape, signal.dtype)
-        step = max(1, _PIECE // _columns(signal).shape[1])
-        for start in range(0, len(signal), step):
-            piece = slice(start, start + step)
-            _columns(cleaned)[piece] = self._clean(
-                _columns(signal)[piece], None if reference is None else _columns(reference)[piece]
-            )
+        signal, reference, form = self._admit(signal, reference)
+        cleaned = np.empty((len(signal), *form.shape), form.dtype)
+        self._clean(signal, reference, as_columns(cleaned))
         return cleaned
 
     def flush(self) -> Array:
         """End the stream, and return the `latency` samples that are still inside. `findings` stay readable."""
-        if self._last is None:
+        if (form := self._form) is None:
             return np.zeros(self.latency)
-        signal, reference = (
-            None if like is None else np.zeros((self.latency, _columns(like).shape[1]), like.dtype)
-            for like in self._last
-        )
-        assert signal is not None
-        shape = (self.latency, *self._last[0].shape[1:])
         self.reset()
-        return (self._finish(signal, reference) if self.latency else signal).astype(signal.dtype).reshape(shape)
+        cleaned = np.empty((self.latency, *form.shape), form.dtype)
+        if self.latency:
+            silence, reference = (np.zeros((self.latency, width), form.dtype) for width in form.widths)
+            self._finish(silence, reference if reference.size else None, as_columns(cleaned))
+        return cleaned
 
     def reset(self) -> None:
         """Start afresh at the next call."""
-        self._last = None
+        self._form = None
 
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
@@ -81,78 +94,119 @@ class Cleaner(ABC):
             cleaned = self.process(signal, reference)
             yield cleaned[early:]
             early = max(0, early - len(cleaned))
-        if self._last is not None:
+        if self._form is not None:
             yield self.flush()[early:]
 
     def whole(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """Clean a whole signal, with the latency taken out."""
-        body, tail = self.aligned([(signal, reference)])
-        return np.concatenate([body, tail]) if len(tail) else body
+        signal, reference, form = self._admit(signal, reference)
+        cleaned = np.empty((len(signal) + self.latency, *form.shape), form.dtype)
+        self._clean(signal, reference, as_columns(cleaned[: len(signal)]))
+        cleaned[len(signal) :] = self.flush()
+        return cleaned[self.latency :]
 
-    def _admit(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
-        """Check a call's arrays, and start a stream with them if none is running."""
-        signal, reference = self._checked(signal, reference)
-        if self._last is None:
-            self._start(*_widths((signal, reference)))
-        self._last = signal[:0].copy(), None if reference is None else reference[:0].copy()
-        return signal, reference
+    def _admit(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None, Form]:
+        """Check a call's arrays and make columns of them, and start a stream if none is running."""
+        own, other = self._NAMES
+        signal, reference = as_samples(own, signal), None if reference is None else as_samples(other, reference)
+        form, looks = self._form, (signal.dtype, signal.shape[1:])
+        looks += (None, None) if reference is None else (reference.dtype, reference.shape[1:])
+        if form is None or looks != form:  # a stream's calls are short and alike, so this is kept out of their way
+            form = self._checked_form(Form(*looks), signal, reference)
+        self._check(own, signal)
+        if reference is not None:
+            require_equal_lengths(**{own: signal, other: reference})
+            self._check(other, reference)
+            reference = as_columns(reference)
+        if self._form is None:
+            self._start(*form.widths)
+        self._form = form
+        return as_columns(signal), reference, form
 
-    def _checked(self, signal: ArrayLike, reference: ArrayLike | None) -> tuple[Array, Array | None]:
-        given = {
-            name: as_samples(name, values)
-            for name, values in zip(self._NAMES, (signal, reference), strict=True)
-            if values is not None
-        }
-        require_equal_lengths(**given)
-        for name, array in given.items():
-            require_real(name, array)
-            self._check(name, array)
-        checked = given[self._NAMES[0]], given.get(self._NAMES[1])
-        if self._last is not None and _widths(checked) != _widths(self._last):
+    def _checked_form(self, form: Form, *signals: Array | None) -> Form:
+        for name, signal in zip(self._NAMES, signals, strict=True):
+            if signal is not None:
+                require_real(name, signal)
+        if self._form is not None and form.widths != self._form.widths:
             raise AdaptiveError(
-                f"This stream began with {_widths(self._last)} channels of {' and '.join(self._NAMES)}, "
-                f"not {_widths(checked)}: reset it or make another."
+                f"This stream began with {self._form.widths} channels of {' and '.join(self._NAMES)}, "
+                f"not {form.widths}: reset it or make another."
             )
-        return checked
+        return form
 
 
 class BlockCleaner(Cleaner):
-    """A cleaner that works on whole blocks, in float32. Waiting for a block adds `block - 1` to its latency."""
+    """A cleaner that works on each channel alone, in whole blocks of float32.
+
+    Waiting for a block adds `block - 1` to its latency.
+    """
 
     block: int
 
     @abstractmethod
-    def _start_blocks(self, channels: int, references: int) -> None:
+    def _start_channels(self, channels: int, references: int) -> None:
         """Make a fresh state. `references` is 0 without one."""
 
     @abstractmethod
-    def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
-        """Contiguous [channels, a whole number of blocks]. `reference` has no rows if there is none."""
+    def _clean_channel(self, index: int, signal: Array, reference: Array, out: Array) -> None:
+        """Contiguous signal[frames] and reference[references, frames]. Channels may run on different threads."""
 
     def _start(self, channels: int, references: int) -> None:
-        self._start_blocks(channels, references)
-        self._waiting = np.zeros((channels + references, 0), np.float32)
-        self._ready = np.zeros((channels, self.block - 1), np.float32)
+        self._start_channels(channels, references)
+        self._waiting, self._held = _Blocks(channels, references, self.block), 0
 
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
-        frames, channels = signal.shape
-        held = self._waiting.shape[1]
-        inputs = np.empty((len(self._waiting), held + frames), np.float32)
-        inputs[:, :held], inputs[:channels, held:] = self._waiting, signal.T
+    def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
+        """A frame that goes in at place p of a block brings out place p + 1 of the last block that was cleaned."""
+        waiting, block, start, frames = self._waiting, self.block, 0, len(signal)
+        while start < frames:
+            held = self._held
+            if held == 0 and frames - start >= 2 * block:
+                stop = start + min(frames - start, max(_PIECE, block)) // block * block
+                self._clean_run(signal, reference, out, start, stop)
+            else:
+                stop = min(frames, start + block - held)
+                end = held + stop - start
+                waiting.signal[held:end] = signal[start:stop]
+                if reference is not None:
+                    waiting.reference[held:end] = reference[start:stop]
+                if end < block:
+                    out[start:stop] = waiting.out[held + 1 : end + 1]
+                else:
+                    out[start : stop - 1] = waiting.out[held + 1 :]
+                    self._clean_channels(waiting, 0, len(waiting.channels))
+                    out[stop - 1] = waiting.out[0]
+                self._held = end % block
+            start = stop
+
+    def _clean_run(self, signal: Array, reference: Array | None, out: Array, start: int, stop: int) -> None:
+        """Many whole blocks at once, when none is half full."""
+        last, lag = self._waiting, self.block - 1
+        run = _Blocks(signal.shape[1], last.reference.shape[1], stop - start)
+        run.signal[:] = signal[start:stop]
         if reference is not None:
-            inputs[channels:, held:] = reference.T
-        whole = (held + frames) // self.block * self.block
-        blocks, out = np.ascontiguousarray(inputs[:, :whole]), np.empty((channels, whole), np.float32)
-        if whole:
-            self._clean_blocks(blocks[:channels], blocks[channels:], out)
-        ready = np.concatenate([self._ready, out], axis=1)
-        self._waiting, self._ready = inputs[:, whole:].copy(), ready[:, frames:].copy()
-        return ready[:, :frames].T
+            run.reference[:] = reference[start:stop]
+        in_parallel(
+            lambda share: self._clean_channels(run, share.start, share.stop),
+            len(run.channels),
+            run.signal.size * _WORK_PER_SAMPLE,
+        )
+        out[start : start + lag], out[start + lag : stop] = last.out[1:], run.out[:-lag]
+        last.signal[-1], last.out[:] = run.signal[-1], run.out[-self.block :]
+
+    def _newest(self) -> Array:
+        """The last frame that came in."""
+        frame: Array = self._waiting.signal[self._held - 1]
+        return frame
+
+    def _clean_channels(self, blocks: "_Blocks", first: int, last: int) -> None:
+        for index in range(first, last):
+            self._clean_channel(index, *blocks.channels[index])
 
 
-def _columns(signal: Array) -> Array:
-    return signal if signal.ndim == 2 else signal[:, None]
+class _Blocks:
+    """Silent buffers of float32, seen as [frames, channels] and as each channel's contiguous arguments."""
 
-
-def _widths(signals: tuple[Array, Array | None]) -> tuple[int, ...]:
-    return tuple(0 if signal is None else _columns(signal).shape[1] for signal in signals)
+    def __init__(self, channels: int, references: int, frames: int) -> None:
+        signal, reference, out = (np.zeros((rows, frames), np.float32) for rows in (channels, references, channels))
+        self.signal, self.reference, self.out = signal.T, reference.T, out.T
+        self.channels = [(signal[index], reference, out[index]) for index in range(channels)]

@@ -25,7 +25,6 @@ from adaptive.apps.echo.linear import LinearStage
 from adaptive.apps.echo.linear import Path as EchoPath
 from adaptive.apps.echo.suppressor import Suppressor
 from adaptive.kernels import stft
-from adaptive.kernels.matrix import padded
 from benchmarks.echo_scenes import RATE, random_call
 from training import corpus
 
@@ -100,7 +99,7 @@ def example(rng, voices, noises, weights):
 
 def examples(count, voices, noises, seed=0):
     """Features[calls, BLOCKS, ...] and powers[calls, BLOCKS, 3, BANDS]."""
-    untrained = network.Weights(**{name: padded(matrix) for name, matrix in Network().matrices().items()})
+    untrained = network.weights_from(Network().matrices())
     features = np.empty((count, BLOCKS, FEATURES * BANDS), np.int8)
     powers = np.empty((count, BLOCKS, 3, BANDS), np.float32)
     for index in range(count):

@@ -59,7 +59,7 @@ def power_spectra(rows: Array, window: Array, size: int) -> Array:
     """[rows, size / 2 + 1] in float32: |FFT|^2 of each real row, windowed and padded with zeros."""
     powers, plan = np.empty((len(rows), size // 2 + 1), np.float32), _plan_of(max(size, MIN_SIZE)).copy()
     scratch = np.zeros(3 * max(size, MIN_SIZE), np.float32)
-    _power_spectra(plan, np.array(rows, np.float32, order="C"), window.astype(np.float32), scratch, powers)
+    _power_spectra(plan, np.array(rows, np.float32, order="C"), window.astype(np.float32, copy=False), scratch, powers)
     return powers
 
 

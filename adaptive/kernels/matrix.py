@@ -4,19 +4,17 @@ import numpy as np
 
 from .arrays import Array, aligned_zeros, round_up
 from .jit import inline, subroutine
-from .simd import HAS_HALVES, REGISTER_BYTES, Pointer, Vector, fma, lanes, load_singles, pointer, store, zeros
+from .simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, pointer, store, zeros
 
 WIDTH = 32  # outputs computed together, at least; a matrix's rows are padded to a multiple
 _NARROW, _WIDE = 4 * WIDTH // REGISTER_BYTES, 8  # registers
 
 
 def padded(matrix: Array) -> Array:
-    """matrix[inputs, outputs] as `multiply` takes it. Half precision is kept, as bits, where the core can load it:
-    a large matrix is then read twice as fast."""
-    halves = HAS_HALVES and matrix.dtype == np.float16
-    result = aligned_zeros((len(matrix), round_up(matrix.shape[1], WIDTH)), np.float16 if halves else np.float32)
+    """matrix[inputs, outputs] as `multiply` takes it."""
+    result = aligned_zeros((len(matrix), round_up(matrix.shape[1], WIDTH)), np.float32)
     result[:, : matrix.shape[1]] = matrix
-    return result.view(np.uint16) if halves else result
+    return result
 
 
 @subroutine
@@ -29,8 +27,8 @@ def multiply(vector: Pointer, matrix: Pointer, inputs: int, outputs: int, out: P
     for column in range(done, outputs, WIDTH):
         even = odd = narrow  # two sums, so that one need not wait for the other
         for row in range(0, inputs - 1, 2):
-            even = fma(vector[row], load_singles(matrix, row * outputs + column, even), even)
-            odd = fma(vector[row + 1], load_singles(matrix, (row + 1) * outputs + column, odd), odd)
+            even = fma(vector[row], load(matrix, row * outputs + column, even), even)
+            odd = fma(vector[row + 1], load(matrix, (row + 1) * outputs + column, odd), odd)
         rest = _column_sums(vector, pointer(matrix, column), range(inputs - inputs % 2, inputs), outputs, even + odd)
         store(out, column, rest)
 
@@ -38,15 +36,5 @@ def multiply(vector: Pointer, matrix: Pointer, inputs: int, outputs: int, out: P
 @inline
 def _column_sums(vector: Pointer, columns: Pointer, rows: range, stride: int, sums: Vector) -> Vector:
     for row in rows:
-        sums = fma(vector[row], load_singles(columns, row * stride, sums), sums)
+        sums = fma(vector[row], load(columns, row * stride, sums), sums)
     return sums
-
-
-@subroutine
-def dense(inputs: Pointer, layer: Array, out: Pointer) -> None:
-    """out = inputs @ layer[:-1] + layer[-1]"""
-    rows, outputs = layer.shape
-    multiply(inputs, pointer(layer, 0), rows - 1, outputs, out)
-    register = zeros(out, 1)
-    for i in range(0, outputs, lanes(register)):
-        store(out, i, load_singles(out, i, register) + load_singles(layer, (rows - 1) * outputs + i, register))

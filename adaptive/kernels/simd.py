@@ -23,7 +23,6 @@ Pointer = Any
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
-HAS_HALVES = "+f16c" in _FEATURES or "+neon" in _FEATURES  # whether it widens float16 in hardware
 
 
 @operation
@@ -104,24 +103,7 @@ def lanes(vector: Any) -> Any:
 def load(memory: Any, offset: Any, shape: Any) -> Any:
     """As many samples as `shape` holds, from any alignment."""
     result = VectorType(memory.dtype, shape.lanes)
-
-    def build(emit: Emitter, start: Any, index: Any, _: Any) -> Any:
-        address = emit.builder.bitcast(emit.address(memory, start, index), result.llvm.as_pointer())
-        return emit.builder.load(address, align=4, typ=result.llvm)
-
-    return result, build
-
-
-@operation
-def load_singles(memory: Any, offset: Any, shape: Any) -> Any:
-    """`load` for float32, which also widens float16, given as its bits in uint16."""
-    stored = ir.VectorType(ir.HalfType() if memory.dtype == types.uint16 else ir.FloatType(), shape.lanes)
-
-    def build(emit: Emitter, start: Any, index: Any, _: Any) -> Any:
-        address = emit.builder.bitcast(emit.address(memory, start, index), stored.as_pointer())
-        return emit.builder.fpext(emit.builder.load(address, align=2, typ=stored), shape.llvm)
-
-    return shape, build
+    return result, lambda emit, start, index, _: emit.read(emit.address(memory, start, index), result.llvm, 4)
 
 
 @operation

@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 INDEX = ir.IntType(32)
+_ELEMENTS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType(), types.int32: ir.IntType(32)}
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -19,7 +20,7 @@ class VectorType(types.Type):  # type: ignore[misc]
         self.real = getattr(dtype, "underlying_float", dtype)
         self.parts = 1 if self.real == dtype else 2
         self.floats = lanes * self.parts
-        self.llvm = ir.VectorType(ir.FloatType() if self.real == types.float32 else ir.DoubleType(), self.floats)
+        self.llvm = ir.VectorType(_ELEMENTS[self.real], self.floats)
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
@@ -52,6 +53,9 @@ class Emitter:
         if isinstance(memory_type, types.Array):
             memory = self.context.make_array(memory_type)(self.context, self.builder, memory).data
         return self.builder.gep(memory, [index])
+
+    def read(self, address: Any, kind: Any, alignment: int) -> Any:
+        return self.builder.load(self.builder.bitcast(address, kind.as_pointer()), align=alignment, typ=kind)
 
     def repeat(self, number: Any, count: int) -> Any:
         single = self.builder.insert_element(ir.Constant(ir.VectorType(number.type, 1), None), number, INDEX(0))

@@ -1,7 +1,5 @@
 """Cleans one channel with no help from a reference: tones first, then all other noise."""
 
-import numpy as np
-
 from adaptive.kernels.arrays import Array
 
 from .framing import Framing
@@ -20,4 +18,4 @@ class Channel:
 
     def process(self, signal: Array, out: Array) -> Array:
         """Fill `out`, and return the suppressor's report."""
-        return self.suppressor.process(np.ascontiguousarray(self.tones.process(signal)), out)
+        return self.suppressor.process(self.tones.process(signal), out)

@@ -40,29 +40,28 @@ class Denoiser(BlockCleaner):
         self.strength = require_number("strength", strength, most=MAX_STRENGTH)
         self._framing = framing_for(self.rate)
         self.block, self.latency = self._framing.hop, self._framing.latency
-        self._start_blocks(0, 0)
+        self._start_channels(0, 0)
 
     def findings(self) -> DenoiseFindings:
         """The noise reduction, the tones, and what is made of the reference."""
         reductions = [found for meter in self._meters if (found := meter.decibels()) is not None]
-        tones = [channel.tones.findings() for channel in self._channels]
+        cancellers = [channel.tones for channel in self._channels]
         best = min(self._referenced, key=lambda channel: get_args(ReferenceUse).index(channel.use), default=None)
         return DenoiseFindings(
             noise_reduction_db=sum(reductions) / max(len(reductions), 1),
-            mains=next((found.mains for found in tones if found.mains), None),
-            tones=tuple(sorted({round(hertz): hertz for found in tones for hertz in found.tones}.values())),
+            mains=next((each.mains for each in cancellers if each.mains), None),
+            tones=tuple(sorted({round(hertz): hertz for each in cancellers for hertz in each.tones}.values())),
             reference=best.use if best else None,
             reference_lead=best.lead if best else None,
         )
 
-    def _start_blocks(self, channels: int, references: int) -> None:
+    def _start_channels(self, channels: int, references: int) -> None:
         for name, count, most in zip(self._NAMES, (channels, references), (MAX_CHANNELS, MAX_REFERENCES), strict=True):
             if count > most:
                 raise AdaptiveError(
                     f"{name} has {count} channels, and at most {most} are supported: time goes along axis 0."
                 )
         settings = self.rate, self._framing, self.strength
-        self._newest = np.zeros(channels)
         self._meters = [ReductionMeter(self.block) for _ in range(channels)]
         self._referenced: list[ReferencedChannel] = []
         if references:
@@ -71,21 +70,16 @@ class Denoiser(BlockCleaner):
             self._referenced = [reference.ReferencedChannel(*settings, references) for _ in range(channels)]
         self._channels = [each.alone for each in self._referenced] or [Channel(*settings) for _ in range(channels)]
 
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
-        self._newest = signal[-1].copy()
-        return super()._clean(signal, reference)
-
-    def _finish(self, signal: Array, reference: Array | None) -> Array:
+    def _finish(self, silence: Array, reference: Array | None, out: Array) -> None:
         """Hold the last sample, since an offset that dropped to zero would click."""
-        return super()._finish(signal + self._newest, reference)
+        self._clean(silence + self._newest(), reference, out)
 
-    def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
-        for index, meter in enumerate(self._meters):
-            if self._referenced:
-                self._referenced[index].process(signal[index], reference, out[index])
-            else:
-                self._channels[index].process(signal[index], out[index])
-            meter.observe(signal[index], out[index])
+    def _clean_channel(self, index: int, signal: Array, reference: Array, out: Array) -> None:
+        if self._referenced:
+            self._referenced[index].process(signal, reference, out)
+        else:
+            self._channels[index].process(signal, out)
+        self._meters[index].observe(signal, out)
 
 
 def denoise(

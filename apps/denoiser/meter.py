@@ -4,7 +4,7 @@ import numpy as np
 
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.elementary import TINY, ZERO, Single, log2
-from adaptive.kernels.jit import inline, kernel
+from adaptive.kernels.jit import bind, inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 _QUIET_SHARE = 0.15  # of the time: about what a talker spends in pauses
@@ -19,10 +19,11 @@ class ReductionMeter:
     def __init__(self, hop: int) -> None:
         self._hop, self._sums = hop, np.zeros((3, 2 * _OCTAVES * _STEPS))
         self._waiting = np.zeros(1, np.float32)  # the power of the hop whose output is yet to come
+        self._accumulate = bind(_accumulate, self._waiting, self._waiting, hop, self._waiting, self._sums)
 
     def observe(self, before: Array, after: Array) -> None:
         """Take in whole hops of contiguous float32. `after` is about a hop late."""
-        _accumulate(before, after, self._hop, self._waiting, self._sums)
+        self._accumulate(before, after, self._hop, self._waiting, self._sums)
 
     def decibels(self) -> float | None:
         """None before any sound."""

@@ -15,7 +15,8 @@ import numpy as np
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.elementary import ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.matrix import dense, multiply, padded
+from adaptive.kernels.layers import Layer, dense, new_layer
+from adaptive.kernels.matrix import multiply
 from adaptive.kernels.simd import Pointer, move, pointer
 
 from .bands import BANDS
@@ -31,12 +32,12 @@ _SEEN = (1 + len(CONTEXT)) * _SPAN  # values that a detector weighs
 
 
 class Weights(NamedTuple):
-    """Each layer is [inputs + 1, outputs], with its biases in the last row."""
+    """In the file, each is [inputs + 1, outputs], with its biases in the last row."""
 
-    entry: Array
-    memory: Array  # from the entry and the last output, to the input, forget, cell and output gates
-    middle: Array
-    rule: Array
+    entry: Layer
+    memory: Layer  # from the entry and the last output, to the input, forget, cell and output gates
+    middle: Layer
+    rule: Layer
     detectors: Array  # transposed; its inputs go by [row, neighbour]
     correction: Array
 
@@ -58,7 +59,7 @@ def trained_weights() -> Weights:
     """Read once, and shared by every stream."""
     with resources.files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
         *layers, detectors, correction = (stored[name] for name in Weights._fields)
-    entry, memory, middle, rule = map(padded, layers)
+    entry, memory, middle, rule = map(new_layer, layers)
     return Weights(
         entry, memory, middle, rule, np.array(detectors.T, np.float32, order="C"), correction.astype(np.float32)
     )

@@ -23,34 +23,28 @@ class ToneSearch:
 
     def __init__(self, rate: float, seconds: float) -> None:
         size = 1 << int(math.log2(1.05 * _FRAME_SECONDS * rate))
-        self._window = np.hanning(size).astype(np.float32)
+        self._window = (np.hanning(size) / size).astype(np.float32)  # scaled so that no power overflows
         self.frames = int(seconds * rate) // size * size
         self.resolution = rate / size
         self._first = math.ceil(_LOWEST_HZ / self.resolution)
         self._bands = (min(size // 2 - 1, int(_HIGHEST_HZ / self.resolution)) - self._first) // _BAND_BINS
 
     def find(self, x: Array) -> list[float]:
-        """The frequencies of the tones in any channel of [frames, channels], strongest first."""
-        size = len(self._window)
-        # Scaled so that no power overflows.
-        powers = power_spectra(x.T.reshape(-1, size), self._window / size, size)
-        sizes = np.sqrt(powers).reshape(x.shape[1], -1, size // 2 + 1)
-        steady = sizes.min(axis=1).max(axis=0).astype(float) ** 2
+        """The frequencies of the tones in x[frames], strongest first."""
+        powers = power_spectra(x.reshape(-1, len(self._window)), self._window, len(self._window))
+        steady = powers.min(axis=0)
         bands = steady[self._first : self._first + self._bands * _BAND_BINS].reshape(-1, _BAND_BINS)
-        floor = np.sort(bands)[:, _BAND_BINS // 2, None]
-        bins = self._first + np.flatnonzero(bands > _PROMINENCE * floor)
+        bins = np.flatnonzero(bands > _PROMINENCE * np.sort(bands)[:, _BAND_BINS // 2, None]) + self._first
         if not len(bins):
             return []
-        audible = _AUDIBLE * powers.reshape(len(sizes), -1).sum(axis=1).max() / sizes.shape[1]
+        audible = _AUDIBLE * powers.sum() / len(powers)
         bins = bins[steady[bins] > np.maximum(np.maximum(steady[bins - 1], steady[bins + 1]), audible)]
-        ranked = np.sort(sizes[:, :, bins], axis=1).max(axis=0)
-        bins = bins[ranked[0] > _LEVEL * ranked[_QUIET_FRAMES - 1]]
-        return [self._interpolate(sizes, peak) for peak in bins[np.argsort(-steady[bins])]]
+        bins = bins[steady[bins] > _LEVEL**2 * np.sort(powers[:, bins], axis=0)[_QUIET_FRAMES - 1]]
+        return [self._interpolate(powers, peak) for peak in bins[np.argsort(-steady[bins])]]
 
-    def _interpolate(self, sizes: Array, peak: int) -> float:
-        """Between the bins of a Hann window, in the quiet frames of the channel where the tone is strongest."""
-        around = sizes[:, :, peak - 1 : peak + 2]
-        around = around[around[..., 1].min(axis=1).argmax()]
+    def _interpolate(self, powers: Array, peak: int) -> float:
+        """Between the bins of a Hann window, in the quiet frames."""
+        around = np.sqrt(powers[:, peak - 1 : peak + 2])
         below, centre, above = around[np.argsort(around.sum(axis=1))[:_QUIET_FRAMES]].T
         offsets = np.sort(2 * (above - below) / (below + 2 * centre + above))
         return float(peak + offsets[len(offsets) // 2]) * self.resolution

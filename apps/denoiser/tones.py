@@ -4,19 +4,15 @@ The mains goes first, by the canceller that cleans EEG. Any tone that is left fo
 of the same kind, for itself and its harmonics. Without tones the audio comes back unchanged.
 """
 
-from dataclasses import dataclass
+import numpy as np
 
-from adaptive.errors import require_number
 from adaptive.kernels.arrays import Array
 
 from ..hum.causal import CausalCanceller
-from ..hum.comb import Comb, as_columns
+from ..hum.comb import Comb
 from ..hum.harmonics import Source
-from ..hum.history import History
-from ..stream import Cleaner
 from .tone_search import ToneSearch
 
-MIN_RATE, MAX_RATE = 4000, 384_000  # Hz
 MOST_TONES = 6
 _HARMONICS = 8  # of each tone
 _LOOK_SECONDS = 0.9  # a tone must be seen in two looks running, which no vowel lasts
@@ -27,54 +23,65 @@ _LEAST_RESTLESSNESS = 10.0  # motors hold their speed less well than a grid
 _GRID_HZ = 50.0
 
 
-@dataclass(frozen=True)
-class ToneFindings:
-    mains: int | None  # 50 or 60, if hum was found
-    tones: tuple[float, ...]  # the other fundamentals that are being cancelled now, in Hz
-
-
-class ToneCanceller(Cleaner):
-    """Subtracts steady tones and leaves speech as it is. A reference, if one is given, is not used."""
+class ToneCanceller:
+    """Subtracts steady tones from one channel of float32, and leaves speech as it is."""
 
     def __init__(self, rate: float) -> None:
-        self.rate = require_number("rate", rate, MIN_RATE, MAX_RATE + 1)
-        self.latency = 0
-        self._search = ToneSearch(self.rate, _LOOK_SECONDS)
-        self._start(1, 0)  # so that there are findings before the first call
-
-    def findings(self) -> ToneFindings:
-        """The mains, and the other tones."""
-        return ToneFindings(self._mains.mains, tuple(comb.hertz for comb in self._combs if comb.cancelling.any()))
-
-    def _start(self, channels: int, references: int) -> None:
-        self._mains = CausalCanceller(self.rate, None, channels, 0)
-        self._left = History(self._search.frames, channels)  # what the cancellers have left
+        self._rate, self._search = rate, ToneSearch(rate, _LOOK_SECONDS)
+        self._mains = CausalCanceller(rate, None, 1, 0)
+        self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
+        self._filled = self._cancelled = 0  # frames of that, and those of them that have been through the cancellers
+        self._idle_until = 0  # up to there they would change nothing, and are spared the calls
         self._combs: list[Comb] = []
         self._seen: list[float] = []  # at the last look
 
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
-        out = self._mains.clean(as_columns(signal), None)
-        start, period = 0, self._search.frames
-        while start < len(out):
-            piece = out[start : start + period - self._left.position % period]
-            for comb in self._combs:
-                comb.cancel(piece, piece)
-            self._left.append(piece)
-            if self._left.position % period == 0:
-                self._look()
-            start += len(piece)
+    @property
+    def mains(self) -> int | None:
+        """50 or 60, if hum was found."""
+        return self._mains.mains
+
+    @property
+    def tones(self) -> list[float]:
+        """The other fundamentals that are being cancelled now, in Hz."""
+        return [comb.hertz for comb in self._combs if comb.cancelling.any()]
+
+    def process(self, signal: Array) -> Array:
+        """The signal without its tones, which may be the same array."""
+        filled = self._filled + len(signal)
+        if filled < self._idle_until:
+            self._left[self._filled : filled], self._filled = signal, filled
+            return signal
+        out, start = np.empty_like(signal), 0
+        while start < len(signal):
+            stop = min(len(signal), start + len(self._left) - self._filled)
+            self._cancel(signal[start:stop], out[start:stop])
+            start = stop
         return out
+
+    def _cancel(self, signal: Array, out: Array) -> None:
+        """At most up to the next look."""
+        filled = self._filled + len(signal)
+        self._left[self._filled : filled] = signal
+        piece = self._left[self._cancelled : filled, None]
+        self._mains.clean(piece, None, piece)
+        for comb in self._combs:
+            comb.cancel(piece, piece)
+        out[:] = self._left[self._filled : filled]
+        self._filled = self._cancelled = filled % len(self._left)
+        if self._filled == 0:
+            self._look()
+        self._idle_until = 0 if self._combs else min(len(self._left), self._filled + self._mains.idle_frames)
 
     def _look(self) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = [c for c in self._combs if c.cancelling.any() and _near(c.hertz, c.source.hertz, _ASTRAY)]
-        past = self._left.last(self._search.frames)
-        earlier, self._seen = self._seen, self._search.find(past)
+        earlier, self._seen = self._seen, self._search.find(self._left)
+        self._mains.is_suspected = bool(self._seen or self._combs)
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
             restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
-            comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self.rate, past.shape[1])
-            comb.cancel(past, past)  # the next one rehearses on what this one leaves
+            comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)
+            comb.cancel(self._left[:, None], self._left[:, None])  # the next one rehearses on what this one leaves
             self._combs.append(comb)
 
     def _fundamentals(self, tones: list[float]) -> list[float]:

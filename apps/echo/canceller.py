@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike
 
 from adaptive.errors import AdaptiveError, require_count, require_number
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.correlate import dot
+from adaptive.kernels.jit import kernel
+from adaptive.kernels.simd import pointer
 
 from ..stream import BlockCleaner
 from .linear import LinearStage, Path
@@ -56,17 +59,19 @@ class EchoCanceller(BlockCleaner):
         self.block, self._overlap = framing(self.rate)
         self.latency = self.block - 1 + (0 if linear else self._overlap)
         self._stages: list[LinearStage] = []
-        self._energies = np.zeros((2, 2))  # [whole and recent, microphone and output]
+        self._energies = np.zeros((0, 2, 2))  # [channel, whole and recent, microphone and output]
 
     def findings(self) -> EchoFindings:
         """The delay, the drift and the echo reduction so far."""
-        whole, recent = (10 * math.log10(mic / out) if mic > 0 and out > 0 else 0.0 for mic, out in self._energies)
+        whole, recent = (
+            10 * math.log10(mic / out) if mic > 0 and out > 0 else 0.0 for mic, out in self._energies.sum(axis=0)
+        )
         for stage in self._stages:
             if stage.delay is not None:
                 return EchoFindings(1e3 * stage.delay, 1e6 * stage.drift, whole, recent)
         return EchoFindings(None, None, whole, recent)
 
-    def _start_blocks(self, channels: int, references: int) -> None:
+    def _start_channels(self, channels: int, references: int) -> None:
         if not references:
             raise AdaptiveError("Cancelling echo needs the far end too: pass what the loudspeaker played.")
         require_count("The number of microphones", channels, MAX_MICROPHONES)
@@ -77,22 +82,22 @@ class EchoCanceller(BlockCleaner):
             Suppressor(self.rate, self.block, self._overlap, references, path.longest_delay, trained_weights())
             for _ in range(0 if self.linear else channels)
         ]
-        self._energies = np.zeros((2, 2))
+        self._energies = np.zeros((channels, 2, 2))
 
-    def _clean_blocks(self, signal: Array, reference: Array, out: Array) -> None:
-        for channel, stage in enumerate(self._stages):
-            report = stage.process(signal[channel], reference, out[channel])
-            if not self.linear:
-                self._suppressors[channel].process(signal[channel], reference, out[channel], report)
-        self._meter(signal, out)
+    def _clean_channel(self, index: int, signal: Array, reference: Array, out: Array) -> None:
+        report = self._stages[index].process(signal, reference, out)
+        if not self.linear:
+            self._suppressors[index].process(signal, reference, out, report)
+        _add_energies(signal, out, self.block, math.exp(-self.block / self.rate / _RECENT), self._energies[index])
 
-    def _meter(self, mic: Array, out: Array) -> None:
-        blocks = mic.shape[1] // self.block
-        kept = math.exp(-self.block / self.rate / _RECENT)
-        split = (signal.reshape(len(signal), blocks, self.block) for signal in (mic, out))
-        energies = np.array([np.einsum("cbn,cbn->b", signal, signal) for signal in split], np.float64)
-        self._energies[0] += energies.sum(axis=1)
-        self._energies[1] = kept**blocks * self._energies[1] + energies @ kept ** np.arange(blocks)[::-1]
+
+@kernel
+def _add_energies(mic: Array, out: Array, block: int, kept: float, energies: Array) -> None:
+    for start in range(0, len(mic), block):
+        for column, samples in enumerate((pointer(mic, start), pointer(out, start))):
+            added = dot(samples, samples, block).real
+            energies[0, column] += added
+            energies[1, column] = kept * energies[1, column] + added
 
 
 def cancel_echo(mic: ArrayLike, far: ArrayLike, rate: float, *, linear: bool = False) -> Array:

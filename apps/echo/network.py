@@ -3,19 +3,21 @@
     all bands' features -> dense -> GRU -> a few numbers of context for each band
     a band's own features and context -> dense, the same in every band -> its gain
 
-training.echo.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
+training/echo.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
 """
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.elementary import ONE, ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline
-from adaptive.kernels.matrix import dense, multiply, padded
+from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, dense, new_layer
+from adaptive.kernels.matrix import multiply, padded
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
@@ -30,16 +32,16 @@ _CONTEXT = FEATURES * BANDS  # straight after the features: together they are th
 _SUMMARY = _CONTEXT + CONTEXT * BANDS
 _MEMORY = _SUMMARY + SUMMARY
 _DRIVEN = _MEMORY + MEMORY
-_RECALLED = _DRIVEN + 3 * MEMORY
-_HIDDEN = _RECALLED + 3 * MEMORY
+_RECALLED = _DRIVEN + round_up(3 * MEMORY, OUTPUT_MULTIPLE)
+_HIDDEN = _RECALLED + round_up(3 * MEMORY, OUTPUT_MULTIPLE)
 _ACTIVATIONS = _HIDDEN + BANDS
 
 
 class Weights(NamedTuple):
-    summary: Array
-    driven: Array  # the GRU's reset, update and candidate gates, from its input
-    recalled: Array  # and from its state
-    context: Array
+    summary: Layer
+    driven: Layer  # the GRU's reset, update and candidate gates, from its input
+    recalled: Layer  # and from its state
+    context: Layer
     hidden: Array  # a row for each unit: its weights, its bias, and its own weight in the gain
 
 
@@ -47,9 +49,13 @@ class Weights(NamedTuple):
 def trained_weights() -> Weights:
     """The weights that come with the package."""
     with np.load(WEIGHTS_FILE) as stored:
-        *layers, hidden = (stored[name] for name in Weights._fields)
-    summary, driven, recalled, context = map(padded, layers)
-    return Weights(summary, driven, recalled, context, padded(hidden.astype(np.float32)))
+        return weights_from(stored)
+
+
+def weights_from(matrices: Mapping[str, Array]) -> Weights:
+    """From the matrices that training makes."""
+    summary, driven, recalled, context = (new_layer(matrices[name]) for name in Weights._fields[:-1])
+    return Weights(summary, driven, recalled, context, padded(matrices["hidden"]))
 
 
 def new_activations() -> Array:

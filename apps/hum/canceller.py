@@ -10,9 +10,8 @@ from adaptive.errors import AdaptiveError, require_count, require_number
 from adaptive.kernels.arrays import Array
 from adaptive.samples import as_samples
 
-from ..stream import Cleaner
+from ..stream import Cleaner, Form
 from .causal import CausalCanceller
-from .comb import as_columns
 from .findings import HumFindings, Logbook
 from .offline import OfflineCanceller, stretch_frames
 from .search import MAINS
@@ -47,11 +46,6 @@ class HumCanceller(Cleaner):
         """The mains that was found, its frequency over time, and the hum in each channel before and after."""
         return (self._engine or Logbook(0)).findings()
 
-    def process(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
-        """The next cleaned samples, in the shape and precision of `signal`, and `latency` samples late."""
-        signal, reference = self._admit(signal, reference)
-        return self._like_input(self._clean(*_as_columns(signal, reference)))
-
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
         if self.causal:
@@ -60,12 +54,12 @@ class HumCanceller(Cleaner):
         # A latency of minutes is too much to fill with silence and then cut off again.
         self.reset()
         for block in blocks:
-            signal, reference = _as_columns(*self._admit(*block))
+            signal, reference, form = self._admit(*block)
             for cleaned in self._offline.feed(signal, reference):
-                yield from self._in_pieces(cleaned)
+                yield from _in_pieces(cleaned, form)
                 del cleaned  # before the next stretch is made
-        if self._last is not None:
-            yield from self._in_pieces(self._offline.finish())
+        if self._form is not None:
+            yield from _in_pieces(self._offline.finish(), self._form)
             self.reset()
 
     def whole(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
@@ -73,12 +67,11 @@ class HumCanceller(Cleaner):
         if self.causal:
             return super().whole(signal, reference)
         self.reset()
-        signal, reference = self._admit(signal, reference)
-        if len(signal) > self.latency:
+        columns, heard, form = self._admit(signal, reference)
+        if len(columns) > self.latency:
             return np.concatenate(list(self.aligned([(signal, reference)])))
-        cleaned = self._like_input(self._offline.clean(*_as_columns(signal, reference), 0, len(signal)))
         self.reset()
-        return cleaned
+        return form.shaped(self._offline.clean(columns.astype(np.float64, copy=False), heard, 0, len(columns)))
 
     def _check(self, name: str, signal: Array) -> None:
         """Every value is welcome: one that is not finite marks a gap."""
@@ -96,23 +89,24 @@ class HumCanceller(Cleaner):
             self.latency = self._engine.stretch
             self._ready = deque([np.broadcast_to(0.0, (self.latency, channels))])
 
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
+    def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
         if isinstance(self._engine, CausalCanceller):
-            return self._engine.clean(signal, reference)
-        self._ready.extend(self._offline.feed(signal, reference))
-        return self._take(signal.shape)
+            self._engine.clean(signal, reference, out)
+        else:
+            self._ready.extend(self._offline.feed(signal, reference))
+            self._take(out)
 
-    def _finish(self, signal: Array, reference: Array | None) -> Array:
+    def _finish(self, silence: Array, reference: Array | None, out: Array) -> None:
         self._ready.append(self._offline.finish())
-        return self._take(signal.shape)
+        self._take(out)
 
     @property
     def _offline(self) -> OfflineCanceller:
         assert isinstance(self._engine, OfflineCanceller)
         return self._engine
 
-    def _take(self, shape: tuple[int, ...]) -> Array:
-        out, filled = np.empty(shape), 0
+    def _take(self, out: Array) -> None:
+        filled = 0
         while filled < len(out):
             waiting = self._ready.popleft()
             count = min(len(waiting), len(out) - filled)
@@ -120,17 +114,6 @@ class HumCanceller(Cleaner):
             filled += count
             if count < len(waiting):
                 self._ready.appendleft(waiting[count:])
-        return out
-
-    def _like_input(self, cleaned: Array) -> Array:
-        assert self._last is not None
-        model = self._last[0]
-        return (cleaned if model.ndim == 2 else cleaned[:, 0]).astype(model.dtype, copy=False)
-
-    def _in_pieces(self, cleaned: Array) -> Iterator[Array]:
-        step = max(1, _PIECE // cleaned.shape[1])
-        for start in range(0, max(1, len(cleaned)), step):
-            yield self._like_input(cleaned[start : start + step].copy())  # a view would keep the stretch alive
 
 
 def remove_hum(
@@ -156,5 +139,7 @@ def remove_hum(
     return np.moveaxis(canceller.whole(np.moveaxis(signal, axis, 0), reference), 0, axis)
 
 
-def _as_columns(signal: Array, reference: Array | None) -> tuple[Array, Array | None]:
-    return as_columns(signal), None if reference is None else as_columns(reference)
+def _in_pieces(cleaned: Array, form: Form) -> Iterator[Array]:
+    step = max(1, _PIECE // cleaned.shape[1])
+    for start in range(0, max(1, len(cleaned)), step):
+        yield form.shaped(cleaned[start : start + step].copy())  # a view would keep the stretch alive

@@ -16,7 +16,8 @@ from .search import MAINS, Sighting, find_hum, find_mains
 _FIRST_LOOK_SECONDS = 0.5  # between the first few looks
 _FIRST_LOOKS = 4
 _LOOK_SECONDS = 2.0  # between looks while nothing is being cancelled
-_WATCH_SECONDS = 10.0  # and between checks while something is
+_LOOKS_PER_UNSUSPECTED = 8  # so many pass for one search, while nothing hints at hum
+_WATCH_SECONDS = 10.0  # between checks while something is being cancelled
 _LONGEST_SECONDS = 8.0  # of signal in one look. Beyond this a grid's wander blurs the line.
 _MOST_FRAMES = 2**14  # in one look, unless that is less than _LOOK_SECONDS: it must fit in an audio callback
 _GLANCE_SECONDS = 1.0  # enough to see that the other mains is the stronger one
@@ -45,21 +46,29 @@ class CausalCanceller:
         self._combs: list[Comb] = []
         self._mains = self._began = self._logged = 0  # of the combs: their first frame, and blocks in the logbook
         self._logbook = Logbook(channels)
+        self.is_suspected = True  # a caller that watches for tones itself may clear this, to save searches
         _compile_kernels()
 
-    def clean(self, signal: Array, reference: Array | None) -> Array:
-        """Float64 [frames, channels] in and out."""
-        out, start = np.empty_like(signal), 0
+    def clean(self, signal: Array, reference: Array | None, out: Array) -> None:
+        """Fill out[frames, channels], which may be `signal`."""
+        start = 0
         while start < len(signal):
             remaining = self._next_look - self._history.position
             piece = slice(start, min(len(signal), start + remaining))
             heard = None if reference is None else reference[piece]
             self._remember(signal[piece], heard, remaining)
-            self._cancel(signal[piece], heard, out[piece])
+            if self._combs:
+                self._cancel(signal[piece], heard, out[piece])
+            elif out is not signal:
+                out[piece] = signal[piece]
             if self._history.position == self._next_look:
                 self._look()
             start = piece.stop
-        return out
+
+    @property
+    def idle_frames(self) -> int:
+        """How many more will certainly come back unchanged."""
+        return 0 if self._combs else self._next_look - self._history.position
 
     @property
     def mains(self) -> int | None:
@@ -89,9 +98,7 @@ class CausalCanceller:
                 self._combs[group].cancel(both, both)
                 out[:, columns] = both[:, : -self._references]
 
-        if not self._combs:
-            out[:] = signal
-        elif len(self._combs) == 1:
+        if len(self._combs) == 1:
             cancel_group(0)
         else:
             groups.for_each(cancel_group, len(self._combs), signal.size)
@@ -100,9 +107,9 @@ class CausalCanceller:
         """Search the recent past, start tracking what is there, and decide when to look again."""
         self._logged = self._log_track(self._logbook)
         self._looks += 1
-        # Short looks find new hum soon, and the longer ones at every second and fourth find weak hum.
-        past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
-        if not self._is_cancelling() or self._looks % self._checks_per_glance == 0:
+        if self._looks % self._looks_per_search() == 0:
+            # Short looks find new hum soon, and the longer ones at every second and fourth find weak hum.
+            past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
             sighting = find_hum(past, self._rate, self._given, self._references)
             if sighting and len(past) >= least_rehearsal(sighting.hertz, self._rate) and self._is_news(sighting, past):
                 self._lock(sighting, past)
@@ -111,6 +118,11 @@ class CausalCanceller:
         else:
             wait, self._wanted = _FIRST_LOOK_SECONDS if self._looks < _FIRST_LOOKS else _LOOK_SECONDS, self._span
         self._next_look += round(wait * self._rate)
+
+    def _looks_per_search(self) -> int:
+        if self._is_cancelling():
+            return self._checks_per_glance
+        return 1 if self.is_suspected or self._looks <= _FIRST_LOOKS else _LOOKS_PER_UNSUSPECTED
 
     def _is_cancelling(self) -> bool:
         return any(comb.cancelling.any() for comb in self._combs)

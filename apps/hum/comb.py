@@ -52,8 +52,11 @@ class Comb:
         self._cancel = compile_kernel()
 
     def cancel(self, x: Array, out: Array) -> None:
-        """Clean float64 [frames, channels] into `out`, which may be `x`."""
-        self._cancel(x, out, self._state)
+        """Clean [frames, channels] into `out`, which may be `x`."""
+        cleaned = out if out.dtype == np.float64 else np.empty(out.shape)
+        self._cancel(x.astype(np.float64, copy=False), cleaned, self._state)
+        if cleaned is not out:
+            out[:] = cleaned
 
     def rehearse(self, x: Array) -> None:
         """Learn from frames whose output is not wanted."""
@@ -131,11 +134,6 @@ def _part(hertz: float, rate: float) -> int:
     periods = round(math.ceil(hertz / _PART_HZ) * rate / hertz)
     beat = abs(2 * hertz - rate * round(2 * hertz / rate))
     return max(2, periods, round(_BEATS * rate / (PARTS * beat)) if beat > _SLOWEST_BEAT_HZ else 0)
-
-
-def as_columns(signal: Array) -> Array:
-    """[frames, channels] in float64, as a comb takes them."""
-    return np.asarray(signal if signal.ndim == 2 else signal[:, None], np.float64)
 
 
 # Kernels compiled for these take arrays of any strides, so no caller's layout is copied or compiles anew.

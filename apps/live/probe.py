@@ -38,5 +38,5 @@ class Recorder(Cleaner):
     def _start(self, channels: int, references: int) -> None:
         pass
 
-    def _clean(self, signal: Array, reference: Array | None) -> Array:
-        return signal
+    def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
+        out[:] = signal

@@ -81,8 +81,12 @@ def test_the_comb_marks_a_harmonic_that_is_missing(pitch):
 
 
 def gains_by_numpy(weights, frames):
-    def dense(layer, values):
+    def exact(layer, values):
         return values @ layer[:-1].astype(float) + layer[-1]
+
+    def dense(layer, values):
+        step = np.float32(abs(layer[:-1]).max(axis=0)) / 127
+        return exact(np.vstack([np.rint(layer[:-1] / step) * step, layer[-1]]), values)
 
     recalled = cell = np.zeros(network.UNITS)
     for features in frames:
@@ -95,7 +99,7 @@ def gains_by_numpy(weights, frames):
         rows = [network.FIRST_JUDGEMENT_SCALE * judged, *(features[start:][:BANDS] for start in network.CONTEXT)]
         around = [np.lib.stride_tricks.sliding_window_view(np.pad(row, 2), 5) for row in rows]
         yield expit(
-            judged + dense(weights.correction, np.maximum(dense(weights.detectors, np.hstack(around)), 0))[:, 0]
+            judged + exact(weights.correction, np.maximum(exact(weights.detectors, np.hstack(around)), 0))[:, 0]
         )
 
 

@@ -6,7 +6,6 @@ import soundfile
 from scipy.signal import lfilter
 
 from adaptive.apps.denoiser.tones import MOST_TONES, ToneCanceller
-from adaptive.errors import AdaptiveError
 from benchmarks.common import at_level, ratio_db
 from benchmarks.hum_signals import coloured, hum
 from tests.recordings import recording
@@ -21,11 +20,12 @@ def voice(rate=RATE):
     pitch, loudness = coloured(rng, length, 2, rate, lambda f: (f > 0.3) * (f < 4)).T
     pulses = np.diff(np.floor(np.cumsum(140 + 20 * pitch) / rate), prepend=0) * np.maximum(loudness + 0.3, 0)
     speech = lfilter([1, -1], np.poly([np.exp(-600 / rate)] * 2), pulses)
-    return at_level(speech, -28) + at_level(rng.standard_normal(length), -75)
+    return np.float32(at_level(speech, -28) + at_level(rng.standard_normal(length), -75))
 
 
 def tone(hertz, wander, levels, rate=RATE):
-    return at_level(hum(np.random.default_rng(1), (SECONDS * rate, 1), rate, hertz, wander, levels=levels)[:, 0], -33)
+    lines = hum(np.random.default_rng(1), (SECONDS * rate, 1), rate, hertz, wander, levels=levels)
+    return np.float32(at_level(lines[:, 0], -33))
 
 
 def snr(clean, out, rate=RATE):
@@ -44,57 +44,60 @@ def snr(clean, out, rate=RATE):
 )
 def test_mains_hum(rate, mains, levels):
     speech, canceller = voice(rate), ToneCanceller(rate)
-    assert snr(speech, canceller.whole(speech + tone(mains + 0.03, 0.03, levels, rate)), rate) > 20
-    assert canceller.findings().mains == mains
+    assert snr(speech, canceller.process(speech + tone(mains + 0.03, 0.03, levels, rate)), rate) > 20
+    assert canceller.mains == mains
 
 
 @pytest.mark.parametrize(("rate", "hertz", "wander"), [(8000, 777, 0.5), (16_000, 3150, 3), (44_100, 15_625, 1)])
 def test_a_whine(rate, hertz, wander):
     speech, canceller = voice(rate), ToneCanceller(rate)
-    assert snr(speech, canceller.whole(speech + tone(hertz, wander, [1], rate)), rate) > 20
-    assert canceller.findings().tones == pytest.approx((hertz,), abs=wander + 1)
+    assert snr(speech, canceller.process(speech + tone(hertz, wander, [1], rate)), rate) > 20
+    assert canceller.tones == pytest.approx([hertz], abs=wander + 1)
 
 
 def test_hum_a_fan_and_a_whine_together():
     speech, canceller = voice(), ToneCanceller(RATE)
     noise = tone(50, 0.02, [1, 0.3, 0.5]) + tone(437, 0.3, [1, 0.7, 0.5]) + tone(5120, 2, [1])
-    assert snr(speech, canceller.whole(speech + noise)) > 18
-    assert sorted(canceller.findings().tones) == pytest.approx([437, 5120], abs=3)
+    assert snr(speech, canceller.process(speech + noise)) > 18
+    assert sorted(canceller.tones) == pytest.approx([437, 5120], abs=3)
 
 
 def test_a_tone_that_stops_is_let_go():
     speech, canceller = voice(), ToneCanceller(RATE)
-    out = canceller.whole(speech + tone(1234, 0, [1]) * (np.arange(len(speech)) < 4 * RATE))
+    out = canceller.process(speech + tone(1234, 0, [1]) * (np.arange(len(speech)) < 4 * RATE))
     assert snr(speech[: 4 * RATE], out[: 4 * RATE]) > 20
     assert snr(speech[4 * RATE :], out[4 * RATE :]) > 35
 
 
 def test_the_number_of_trackers_is_bounded():
     canceller = ToneCanceller(RATE)
-    canceller.whole(voice() + sum(tone(hertz, 0, [1]) for hertz in range(4111, 7900, 411)))
-    assert len(canceller.findings().tones) == MOST_TONES
+    canceller.process(voice() + sum(tone(hertz, 0, [1]) for hertz in range(4111, 7900, 411)))
+    assert len(canceller.tones) == MOST_TONES
 
 
 def test_audio_without_tones_comes_back_bit_for_bit():
-    for audio in voice(), np.random.default_rng(0).standard_normal((SECONDS * RATE, 2)), np.zeros(SECONDS * RATE):
+    for audio in voice(), np.random.default_rng(0).standard_normal(SECONDS * RATE), np.zeros(SECONDS * RATE):
         audio = audio.astype(np.float32)
-        assert ToneCanceller(RATE).whole(audio).tobytes() == audio.tobytes()
+        assert ToneCanceller(RATE).process(audio).tobytes() == audio.tobytes()
 
 
 def test_output_is_causal_and_does_not_depend_on_the_calls():
     noisy = voice() + tone(60, 0.02, [1, 0.5]) + tone(2222, 1, [1])
-    whole, canceller = ToneCanceller(RATE).whole(noisy), ToneCanceller(RATE)
+    whole, canceller = ToneCanceller(RATE).process(noisy), ToneCanceller(RATE)
     pieces = [canceller.process(noisy[start : start + 256]) for start in range(0, len(noisy), 256)]
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
 
 
-def test_a_rate_too_low_for_speech_is_refused():
-    with pytest.raises(AdaptiveError, match="rate"):
-        ToneCanceller(500)
+def test_hum_that_begins_late_is_soon_found():
+    speech, canceller = voice(), ToneCanceller(RATE)
+    canceller.process(np.tile(speech, 2))
+    out = canceller.process(speech + tone(50, 0.03, 1 / np.arange(1, 31)))
+    assert canceller.mains == 50
+    assert snr(speech[3 * RATE :], out[3 * RATE :]) > 20
 
 
 @pytest.mark.parametrize("talker", ["arctic_aew", "arctic_axb", "librispeech_3436-172162-0000"])
 def test_real_talkers(talker):
-    speech = at_level(np.resize(soundfile.read(recording(f"speech/{talker}.flac"))[0], SECONDS * RATE), -28)
-    assert snr(speech, ToneCanceller(RATE).whole(speech)) > 35
-    assert snr(speech, ToneCanceller(RATE).whole(speech + tone(50, 0.03, 1 / np.arange(1, 31)))) > 20
+    speech = np.float32(at_level(np.resize(soundfile.read(recording(f"speech/{talker}.flac"))[0], SECONDS * RATE), -28))
+    assert snr(speech, ToneCanceller(RATE).process(speech)) > 35
+    assert snr(speech, ToneCanceller(RATE).process(speech + tone(50, 0.03, 1 / np.arange(1, 31)))) > 20

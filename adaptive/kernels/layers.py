@@ -1,0 +1,61 @@
+"""The dense layers of the small networks, in integers.
+
+A layer's time goes on reading its weights, so they are kept in 8 bits, with a scale for each output. The inputs are
+rounded to 14 bits at every call. Sums of integers are exact, so every machine gives the same ones.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, aligned_zeros, round_up
+from .elementary import HALF, TINY
+from .jit import subroutine
+from .simd import REGISTER_BYTES, Pointer, load, pointer, store, zeros
+from .simd_integers import add_pair_products, as_singles, integer_zeros, local_shorts
+
+OUTPUT_MULTIPLE = 64  # a layer may write zeros past its outputs, up to a multiple of this
+_REGISTERS = 4  # of outputs computed together
+_TILE = _REGISTERS * REGISTER_BYTES // 4
+_MOST_WEIGHT, _MOST_INPUT = 127, np.float32(8191)
+_MOST_INPUTS = 2048  # so that no sum passes 32 bits
+
+
+class Layer(NamedTuple):
+    weights: Array  # [tile, pair of inputs, output in the tile, 2]
+    scales: Array
+    biases: Array
+
+
+def new_layer(matrix: Array) -> Layer:
+    """From matrix[inputs + 1, outputs], whose last row holds the biases. The inputs must come in fours."""
+    inputs, outputs = len(matrix) - 1, round_up(matrix.shape[1], _TILE)
+    assert inputs % 4 == 0
+    assert inputs <= _MOST_INPUTS
+    wide = np.pad(matrix.astype(np.float32), ((0, 0), (0, outputs - matrix.shape[1])))
+    scales, biases = aligned_zeros((2, outputs), np.float32)
+    scales[:], biases[:] = np.abs(wide[:-1]).max(axis=0) / _MOST_WEIGHT + TINY, wide[-1]
+    weights = aligned_zeros((outputs // _TILE, inputs // 2, _TILE, 2), np.int8)
+    weights[:] = np.rint(wide[:-1] / scales).reshape(-1, 2, len(weights), _TILE).transpose(2, 0, 3, 1)
+    return Layer(weights, scales, biases)
+
+
+@subroutine
+def dense(inputs: Pointer, layer: Layer, out: Pointer) -> None:
+    """out = inputs @ matrix[:-1] + matrix[-1]"""
+    tiles, pairs, _, _ = layer.weights.shape
+    rounded, shape = local_shorts(_MOST_INPUTS), zeros(out, _REGISTERS)
+    peak = TINY * _MOST_INPUT
+    for i in range(2 * pairs):
+        peak = max(peak, abs(inputs[i]))
+    unit = peak / _MOST_INPUT
+    for i in range(2 * pairs):
+        rounded[i] = np.int16(np.floor(inputs[i] / unit + HALF))
+    for tile in range(tiles):
+        weights, first = pointer(layer.weights, tile * 2 * pairs * _TILE), tile * _TILE
+        sums = others = integer_zeros(shape)  # two, so that one need not wait for the other
+        for i in range(0, 2 * pairs, 4):
+            sums = add_pair_products(pointer(rounded, i), pointer(weights, i * _TILE), sums)
+            others = add_pair_products(pointer(rounded, i + 2), pointer(weights, (i + 2) * _TILE), others)
+        products = unit * (as_singles(sums) + as_singles(others))
+        store(out, first, products * load(layer.scales, first, shape) + load(layer.biases, first, shape))
