@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, get_args
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptive.errors import AdaptiveError, require_number

@@ -1,15 +1,22 @@
 """Buffers of fixed size between two threads. Each index has one writer, so they need no lock."""
 
+import time
+from dataclasses import dataclass
+
 import numpy as np
 
 from adaptive.kernels.arrays import Array
 
 _CUSHION = 0.002  # seconds kept in hand at the lowest point, once the speaker has run dry; doubled each time
 _WINDOW = 0.5  # seconds over which that lowest point is taken
+_TRIM_WINDOWS = 8  # only what was not needed in so many is dropped, since the phase between two devices wanders
+_CALM_WINDOWS = 40  # after so many, half of the cushion that was never touched is given up
 _JUMP = 0.02  # seconds of excess that are dropped at once, and not eased away
 _STRETCH = 200  # one frame in this many may be added or dropped: 5000 ppm, below what the ear notices
 _SETTLING = 1.0  # seconds at the start in which running dry is how the cushion is found
 _MOST_HELD = 0.25  # seconds
+_NAP = 1e-4  # seconds
+_USUAL_WAIT = 0.15  # share of the patience that callbacks may use up on average
 
 
 class Ring:
@@ -51,58 +58,92 @@ class Ring:
         self._read += min(count, len(self))
 
 
+@dataclass
+class _Window:
+    """What the reads of half a second have seen."""
+
+    lowest: int  # frames left after a read
+    shortfall: int = 0  # the most that were missing before a wait
+    frames: int = 0
+    waited: float = 0.0  # seconds, times the frames of each read
+
+
 class Elastic(Ring):
     """Carries sound from one device's clock to another's, with as little delay as their jitter allows.
 
     While the clocks agree, samples pass untouched. Drift is taken up by stretching a block slightly, and a backlog
     after a stall is dropped.
+
+    When the two devices call back at nearly the same moment, either may come first. Holding a block in hand against
+    that would delay everything, so the reader waits for the writer, on the time that the speaker's own buffer leaves.
     """
 
     def __init__(self, rate: float, channels: int) -> None:
         super().__init__(round(2 * rate), channels)
-        self._rate, self._cushion = rate, 0
-        self._lowest, self._elapsed, self._excess = round(2 * rate), 0, 0
+        self._rate, self._cushion, self._excess = rate, 0, 0
+        self._window = _Window(self.room)
+        self._lows: list[int] = []  # of the last few windows, as they would be after the corrections since
+        self._calm, self._untouched = 0, 0  # windows without running dry, and the least that was held in them
         self._flowing = False
+        self.patience = 0.0  # seconds that `fill` may wait
         self.dropouts = 0
-        self.held = 0  # frames that waited throughout the last window: the delay that this adds
+        self.held = 0  # frames that waited throughout the last few seconds: the delay that this adds
 
     def fill(self, out: Array) -> None:
         """Put the next frames into `out`, which holds silence."""
         frames = len(out)
-        if len(self) > frames + _MOST_HELD * self._rate:
-            self._restart(frames)
+        if self._flowing and len(self) < frames:
+            self._wait_for(frames)
         if len(self) < frames + (0 if self._flowing else self._cushion):
-            self.dropouts += self._flowing and self._read > _SETTLING * self._rate
-            if self._flowing:  # this pair of devices needs more in hand
-                self._cushion = min(max(2 * self._cushion, round(_CUSHION * self._rate)), round(_JUMP * self._rate))
-            self._flowing = False
+            self._run_dry()
             return
-        if not self._flowing:
-            self._restart(frames)
-        slip = (
-            max(-(frames // _STRETCH + 1), min(self._excess, frames // _STRETCH + 1, len(self) - frames))
-            if frames > 2
-            else 0
-        )
+        if not self._flowing or len(self) > frames + _MOST_HELD * self._rate:
+            self.skip(max(0, len(self) - frames - self._cushion - round(_JUMP * self._rate)))
+            self._flowing, self._window, self._lows, self._excess = True, _Window(len(self)), [], 0
+        most = frames // _STRETCH + 1 if frames > 2 else 0
+        slip = max(-most, min(self._excess, most, len(self) - frames))
         block = self.read(frames + slip)
         out[:] = _stretched(block, frames) if slip else block
-        self._excess -= slip
-        self._regulate(frames)
+        if slip:  # a window that saw the last correction half done would repeat it
+            self._excess, self._window = self._excess - slip, _Window(len(self._frames))
+        else:
+            self._window.lowest, self._window.frames = min(self._window.lowest, len(self)), self._window.frames + frames
+            if self._window.frames >= _WINDOW * self._rate:
+                self._regulate()
 
-    def _restart(self, frames: int) -> None:
-        self.skip(max(0, len(self) - frames - self._cushion - round(_JUMP * self._rate)))
-        self._flowing, self._lowest, self._elapsed, self._excess = True, len(self), 0, 0
+    def _wait_for(self, frames: int) -> None:
+        self._window.shortfall, start = max(self._window.shortfall, frames - len(self)), time.perf_counter()
+        while len(self) < frames and time.perf_counter() - start < self.patience:
+            time.sleep(_NAP)
+        self._window.waited += (time.perf_counter() - start) * frames
 
-    def _regulate(self, frames: int) -> None:
-        self._lowest, self._elapsed = min(self._lowest, len(self)), self._elapsed + frames
-        if self._elapsed < _WINDOW * self._rate:
-            return
-        self.held, ample = self._lowest, max(self._cushion, round(_CUSHION * self._rate))
-        self._excess = min(self._lowest - self._cushion, max(0, self._lowest - ample))
-        if self._excess > _JUMP * self._rate:
+    def _run_dry(self) -> None:
+        if self._flowing:  # this pair of devices needs more in hand
+            self.dropouts += self._read > _SETTLING * self._rate
+            self._cushion = min(max(2 * self._cushion, round(_CUSHION * self._rate)), round(_JUMP * self._rate))
+        self._flowing, self._calm = False, 0
+
+    def _regulate(self) -> None:
+        window, self._window = self._window, _Window(len(self._frames))
+        self._relax(window.lowest)
+        is_backlog = window.lowest - self._cushion > _JUMP * self._rate
+        self._lows = [*([] if is_backlog else self._lows[1 - _TRIM_WINDOWS :]), window.lowest]
+        self.held = min(self._lows)
+        if window.waited > _USUAL_WAIT * self.patience * window.frames:
+            self._excess = -window.shortfall
+        else:
+            ample = max(self._cushion, round(_CUSHION * self._rate))
+            self._excess = min(window.lowest - self._cushion, max(0, self.held - ample))
+        self._lows = [max(0, low - self._excess) for low in self._lows]
+        if is_backlog:
             self.skip(self._excess)
             self._excess = 0
-        self._lowest, self._elapsed = len(self._frames), 0
+
+    def _relax(self, lowest: int) -> None:
+        self._untouched = min(self._untouched, lowest) if self._calm % _CALM_WINDOWS else lowest
+        self._calm += 1
+        if self._calm % _CALM_WINDOWS == 0:
+            self._cushion -= min(self._untouched, self._cushion) // 2
 
 
 def _stretched(block: Array, frames: int) -> Array:

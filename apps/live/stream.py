@@ -29,6 +29,7 @@ _POLL_SECONDS = 0.005
 _LEVEL_SECONDS = 0.3
 _RELEASE_SECONDS = 0.2  # of the limiter
 _SWITCH_SECONDS = 2e-4  # the longest that other Python code may keep the callback waiting
+_LONGEST_WAIT = 0.01  # seconds for which the speaker's callback waits for the microphone's
 _SHORTEST_PERIOD = 256 / 48000  # seconds: servers hand over smaller blocks only in bursts
 _LOAD_BINS = 1000  # of the histogram of callback times, each 0.1% of the block's duration
 
@@ -110,6 +111,8 @@ class Live:
                 closing.callback(stream.close)
             for stream in reversed(self._streams):
                 stream.start()
+            if self._elastic is not None:
+                self._elastic.patience = min(self._streams[-1].latency / 2, _LONGEST_WAIT)
             self._closing = closing.pop_all()
         return self
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
+from adaptive.apps.live import buffers
 from adaptive.apps.live.buffers import Elastic, Ring
+
 
 RATE = 48000
 
@@ -40,3 +42,52 @@ def test_latency_stays_bounded_across_two_clocks(ppm):
 def test_latency_returns_after_a_stall(stall):
     ages, _ = between_clocks(0, 8, stall)
     assert ages[-500:].max() < 0.02
+
+
+class Microphone:
+    """Stands in for the time of day, and writes a block every 5 ms of its own clock, give or take some jitter."""
+
+    def __init__(self, elastic, ppm, jitter):
+        self.elastic, self.period, self.jitter = elastic, 0.005 / (1 + ppm * 1e-6), jitter
+        self.rng, self.now, self.due, self.blocks = np.random.default_rng(0), 0.0, 0.0, 0
+
+    def perf_counter(self):
+        return self.now
+
+    def sleep(self, seconds):
+        self.now += max(seconds, 0)
+        while self.due <= self.now:
+            self.elastic.write(np.ones((240, 1)))
+            self.blocks += 1
+            self.due = self.blocks * self.period + self.rng.exponential(self.jitter)
+
+
+def in_step(monkeypatch, ppm, seconds, disturb=lambda microphone: None):
+    """A speaker with blocks of the same size. Returns the frames held, in each half second, and the buffer."""
+    elastic, held = Elastic(RATE, 1), []
+    elastic.patience, microphone = 0.01, Microphone(elastic, ppm, jitter=2e-4)
+    monkeypatch.setattr(buffers, "time", microphone)
+    for tick in range(200 * seconds):
+        disturb(microphone)
+        microphone.sleep(0.005 * tick + 3e-4 - microphone.now)
+        elastic.fill(np.zeros((240, 1), "f4"))
+        held.append(elastic.held)
+    return np.array(held[::100]), elastic
+
+
+@pytest.mark.parametrize("ppm", [-300, -20, 0, 20])
+def test_callbacks_that_change_places_cost_no_sound(monkeypatch, ppm):
+    held, elastic = in_step(monkeypatch, ppm, 90)
+    assert elastic.dropouts == 0
+    assert np.median(held) <= 0.002 * RATE
+    assert held.max() <= 0.007 * RATE
+
+
+def test_the_cushion_is_given_up_when_the_trouble_ends(monkeypatch):
+    def disturb(microphone):
+        microphone.jitter = 0.008 if 2 < microphone.now < 10 else 2e-4
+
+    held, elastic = in_step(monkeypatch, 0, 120, disturb)
+    assert elastic.dropouts > 0
+    assert held[20:40].max() > 0.008 * RATE
+    assert held[-20:].max() <= 0.003 * RATE
