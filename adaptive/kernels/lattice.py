@@ -11,12 +11,25 @@ from . import step_size
 from .arrays import Array
 from .jit import inline, kernel, subroutine
 from .rls import Parameters, trust
-from .scalars import power_of
 from .signals import Signals, Span
 from .simd import (
     Pointer,
+    Vector,
+    conj,
+    fma,
+    inner,
+    lane,
+    lanes,
     like,
+    load,
+    maximum,
+    one_lane,
     pointer,
+    preceded,
+    running_total,
+    store,
+    total,
+    zeros,
 )
 from .transversal import (
     Channel,
@@ -30,6 +43,8 @@ from .transversal import (
 # Rows of a channel's `stages` and `energies`, which have a column for each stage.
 FORWARD, BACKWARD, LADDER, ERROR, GAIN = range(5)  # two reflection coefficients; the ladder; b; conj(b) * gamma / B
 FORWARD_ENERGY, BACKWARD_ENERGY, CONVERSION = range(3)  # F, B and gamma
+
+Rising = tuple[complex, complex, float, complex]  # from stage to stage: f, b, 1 / gamma and the ladder's output
 
 
 class State(NamedTuple):
@@ -76,40 +91,83 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
 
 @inline
 def climb(stages: Array, energies: Array, x: complex, forgetting: float, least_energy: float) -> complex:
-    """Pass a sample up the lattice. Returns the ladder's output."""
-    forward, backward, errors, gains = (
-        table_row(stages, FORWARD),
-        table_row(stages, BACKWARD),
-        table_row(stages, ERROR),
-        table_row(stages, GAIN),
-    )
-    forward_energy, backward_energy = table_row(energies, FORWARD_ENERGY), table_row(energies, BACKWARD_ENERGY)
-    conversions, ladder = table_row(energies, CONVERSION), table_row(stages, LADDER)
-    f = b = like(errors[0], x)
-    output: complex = f * 0
-    inverse_conversion = 1.0
-    for m in range(stages.shape[1]):
-        next_f, next_b = f - forward[m] * errors[m], errors[m] - backward[m] * f
-        forward_energy[m] = max(forgetting * forward_energy[m], least_energy) + conversions[m] * power_of(f)
-        forward[m] += gains[m] * next_f
-        backward[m] += f.conjugate() * next_b * (conversions[m] / forward_energy[m])
+    """Pass a sample up the lattice. Returns the ladder's output.
 
-        remembered = max(forgetting * backward_energy[m], least_energy)
-        conversions[m] = 1 / inverse_conversion
-        backward_energy[m] = remembered + conversions[m] * power_of(b)
-        errors[m], gains[m] = b, b.conjugate() * (conversions[m] / backward_energy[m])
-        inverse_conversion += power_of(b) / remembered
-        output += ladder[m] * b
-        f, b = next_f, next_b
+    A stage hands on only sums of what it knew a sample ago, so a register of stages is done at once by running totals.
+    """
+    register, single = zeros(stages, 1), one_lane(stages)
+    whole, first = stages.shape[1] - stages.shape[1] % lanes(register), like(stages[0, 0], x)
+    rising = first, first, 1.0, first * 0
+    for m in range(0, whole, lanes(register)):
+        rising = _climb(stages, energies, m, register, rising, forgetting, least_energy)
+    for m in range(whole, stages.shape[1]):
+        rising = _climb(stages, energies, m, single, rising, forgetting, least_energy)
+    output: complex = rising[3]
     return output
 
 
 @inline
+def _climb(
+    stages: Array, energies: Array, m: int, shape: Vector, rising: Rising, forgetting: float, least_energy: float
+) -> Rising:
+    """The stages from m on, as many as `shape` has lanes."""
+    first_f, first_b, first_inverse, output = rising
+    width, table, powers = stages.shape[1], pointer(stages, m), pointer(energies, m)
+    f, b, next_f, next_b = errors_through(stages, m, load(table, ERROR * width, shape), first_f, first_b)
+
+    conversion = load(powers, CONVERSION * width, shape)
+    forward_energy = maximum(forgetting * load(powers, FORWARD_ENERGY * width, shape), least_energy)
+    forward_energy = forward_energy + conversion * inner(f, f)
+    store(powers, FORWARD_ENERGY * width, forward_energy)
+    _adapt(pointer(table, FORWARD * width), load(table, GAIN * width, shape), next_f)
+    _adapt(pointer(table, BACKWARD * width), conj(f) * (conversion / forward_energy), next_b)
+
+    remembered = maximum(forgetting * load(powers, BACKWARD_ENERGY * width, shape), least_energy)
+    next_inverse = first_inverse + running_total(inner(b, b) / remembered)
+    conversion = 1.0 / preceded(next_inverse, first_inverse)
+    backward_energy = remembered + conversion * inner(b, b)
+    store(powers, CONVERSION * width, conversion)
+    store(powers, BACKWARD_ENERGY * width, backward_energy)
+    store(table, ERROR * width, b)
+    store(table, GAIN * width, conj(b) * (conversion / backward_energy))
+    output += total(load(table, LADDER * width, shape) * b)
+    return lane(next_f, -1), lane(next_b, -1), lane(next_inverse, -1), output
+
+
+@inline
+def errors_through(
+    stages: Array, m: int, old_b: Vector, first_f: complex, first_b: complex
+) -> tuple[Vector, Vector, Vector, Vector]:
+    """The forward and backward errors that enter the stages from m on, and those that leave them."""
+    next_f = first_f - running_total(load(table_row(stages, FORWARD), m, old_b) * old_b)
+    f = preceded(next_f, first_f)
+    next_b = old_b - load(table_row(stages, BACKWARD), m, old_b) * f
+    return f, preceded(next_b, first_b), next_f, next_b
+
+
+@inline
+def _adapt(coefficients: Pointer, gains: Vector, errors: Vector) -> None:
+    store(coefficients, 0, fma(gains, errors, load(coefficients, 0, errors)))
+
+
+@inline
 def fit_ladder(stages: Array, target: complex) -> None:
-    ladder, errors, gains = table_row(stages, LADDER), table_row(stages, ERROR), table_row(stages, GAIN)
-    for m in range(stages.shape[1]):
-        target -= ladder[m] * errors[m]
-        ladder[m] += gains[m] * target
+    """Move each of the ladder's weights towards what the stages up to it leave of the target."""
+    register, single = zeros(stages, 1), one_lane(stages)
+    whole, left = stages.shape[1] - stages.shape[1] % lanes(register), like(stages[0, 0], target)
+    for m in range(0, whole, lanes(register)):
+        left = _fit(stages, m, register, left)
+    for m in range(whole, stages.shape[1]):
+        left = _fit(stages, m, single, left)
+
+
+@inline
+def _fit(stages: Array, m: int, shape: Vector, target: complex) -> complex:
+    ladder = pointer(table_row(stages, LADDER), m)
+    left = target - running_total(load(ladder, 0, shape) * load(table_row(stages, ERROR), m, shape))
+    _adapt(ladder, load(table_row(stages, GAIN), m, shape), left)
+    last: complex = lane(left, -1)
+    return last
 
 
 @inline

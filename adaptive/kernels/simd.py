@@ -75,6 +75,13 @@ def zeros(memory: Any, registers: Any) -> Any:
 
 
 @operation
+def one_lane(memory: Any) -> Any:
+    """A zero vector of a single sample, with which a loop's body also serves for what is left after whole registers."""
+    result = VectorType(memory.dtype, 1)
+    return result, lambda emit, _: ir.Constant(result.llvm, None)
+
+
+@operation
 def zeros_like(vector: Any) -> Any:
     """A zero vector of the same kind."""
     return vector, lambda emit, _: ir.Constant(vector.llvm, None)
@@ -212,6 +219,13 @@ def advance(vector: Any) -> Any:
 
 
 @operation
+def preceded(vector: Any, first: Any) -> Any:
+    """Put a scalar in front, and drop the last sample."""
+    order = [*range(vector.floats, vector.floats + vector.parts), *range(vector.floats - vector.parts)]
+    return vector, lambda emit, value, sample: emit.pick(order, value, emit.spread(first, sample, vector))
+
+
+@operation
 def slide(vector: Any, following: Any) -> Any:
     """Append a vector that is no longer, and drop as many samples from the front."""
 
@@ -257,14 +271,14 @@ def greatest(vector: Any) -> Any:
 
 @operation
 def running_total(vector: Any) -> Any:
-    """Each real lane plus all before it."""
+    """Each sample plus all before it."""
 
     def build(emit: Emitter, value: Any) -> Any:
-        count = vector.lanes
-        for span in (1 << level for level in range(count.bit_length() - 1)):
-            # Sklansky's scan: the upper half of each group adds the last lane of the lower half.
-            carried = emit.pick(((i & -span) - 1 if i & span else count + i for i in range(count)), value)
-            value = emit.builder.fadd(value, carried)
+        count = vector.floats
+        for span in (vector.parts << level for level in range(vector.lanes.bit_length() - 1)):
+            # Sklansky's scan: the upper half of each group adds the last sample of the lower half.
+            sources = ((i & -span) - vector.parts + i % vector.parts if i & span else count + i for i in range(count))
+            value = emit.builder.fadd(value, emit.pick(sources, value))
         return value
 
     return vector, build

@@ -167,14 +167,23 @@ class TableFile(Recording):
         return None if self._clock is None else (self.channels[self._clock].name, self._clock_entries(self._clock))
 
     def _clock_entries(self, column: int) -> Iterator[str]:
-        is_numeric, last = self._layout.numeric[column], np.zeros(0)
-        for batch in self._batches():
-            if is_numeric:
+        """A column's cells, and then without end those that would follow them, which are empty if that is unclear."""
+        if self._layout.numeric[column]:
+            last = np.zeros(0)
+            for batch in self._batches():
                 last = np.concatenate([last, self._values(batch, [column])[:, 0]])[-_CLOCK_ROWS:]
-            cells = self._plain(batch.cells[str(column)]) if is_numeric else batch.cells[str(column)]
-            yield from ((cell or "") if is_numeric else _as_text(_readable(cell or "").strip(BLANK)) for cell in cells)
-        for steps in itertools.count(1):
-            yield f"{last[-1] + steps * (last[-1] - last[0]) / (len(last) - 1):.15g}" if len(last) > 1 else ""
+                yield from (cell or "" for cell in self._plain(batch.cells[str(column)]))
+            if len(last) > 1:
+                step = (last[-1] - last[0]) / (len(last) - 1)
+                yield from (f"{last[-1] + count * step:.15g}" for count in itertools.count(1))
+        else:
+            dates: list[str] = []
+            for batch in self._batches():
+                cells = [_readable(cell or "").strip(BLANK) for cell in batch.cells[str(column)]]
+                dates = (dates + cells)[-_CLOCK_ROWS:]
+                yield from map(_as_text, cells)
+            yield from table_time.later_dates(dates)
+        yield from itertools.repeat("")
 
     def locate(self, frame: int) -> str:
         lines = (batch.first_line + row for batch in self._batches() for row in batch.rows)

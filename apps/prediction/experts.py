@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
+from adaptive.kernels.elementary import TINY, exp2, log2
 from adaptive.kernels.jit import inline, kernel
-from adaptive.kernels.lattice import BACKWARD, CONVERSION, FORWARD, LADDER, climb, fit_ladder, table_row
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.kernels.lattice import CONVERSION, LADDER, climb, errors_through, fit_ladder, table_row
+from adaptive.kernels.simd import Pointer, Vector, lane, lanes, load, one_lane, pointer, running_total, store, zeros
 
 _MEMORIES = (1e5, 600.0, 50.0)  # samples: for a steady process, for speech, and for a series that keeps changing
 _SAMPLES_PER_ORDER = 8  # a short memory supports only so many orders
@@ -48,7 +49,7 @@ class Bank(NamedTuple):
 def new_bank(order: int, horizon: int) -> Bank:
     """A bank that has seen nothing."""
     orders = [min(order, int(memory) // _SAMPLES_PER_ORDER) for memory in _MEMORIES]
-    stages, energies = (tuple(np.zeros((rows, count)) for count in orders) for rows in (5, 3))
+    stages, energies = (tuple(aligned_zeros((rows, count), np.float64) for count in orders) for rows in (5, 3))
     for table in energies:
         table[CONVERSION] = 1
     experts = _PLAIN + sum(orders)
@@ -103,7 +104,8 @@ def _score(bank: Bank, tally: Any, slot: Pointer, sample: float) -> None:
         for k in range(experts):
             best = min(best, losses[k])
         for k in range(experts):
-            say[k] = math.exp(count / 2 * math.log(best / losses[k])) if losses[k] > best else 1.0
+            ratio = np.float32(best / losses[k] if losses[k] > best else 1.0)
+            say[k] = exp2(np.float32(count / 2) * log2(ratio + TINY))
             total += say[k]
         for k in range(experts):
             say[k] /= total
@@ -125,15 +127,28 @@ def _guess(bank: Bank, sample: float, slot: Pointer) -> None:
     mean, first, experts = bank.tally[0].mean, _PLAIN, len(bank.say)
     slot[0], slot[1] = sample, mean
     for stages in bank.stages:
-        forward, backward, ladder = table_row(stages, FORWARD), table_row(stages, BACKWARD), table_row(stages, LADDER)
-        errors, guess = pointer(bank.ahead, first), mean
-        f = b = sample - mean
-        for m in range(stages.shape[1]):
-            guess += ladder[m] * b
-            slot[first + m] = guess
-            f, b, errors[m] = f - forward[m] * errors[m], errors[m] - backward[m] * f, b
+        register, single = zeros(stages, 1), one_lane(stages)
+        errors, guesses = pointer(bank.ahead, first), pointer(slot, first)
+        whole, rising = stages.shape[1] - stages.shape[1] % lanes(register), (sample - mean, sample - mean, mean)
+        for m in range(0, whole, lanes(register)):
+            rising = _guess_orders(stages, m, load(errors, m, register), rising, errors, guesses)
+        for m in range(whole, stages.shape[1]):
+            rising = _guess_orders(stages, m, load(errors, m, single), rising, errors, guesses)
         first += stages.shape[1]
     mixture, say = 0.0, pointer(bank.say, 0)
     for k in range(experts):
         mixture += say[k] * slot[k]
     slot[experts], slot[experts + 1] = mixture, sample
+
+
+@inline
+def _guess_orders(
+    stages: Array, m: int, old_b: Vector, rising: tuple[float, float, float], errors: Pointer, guesses: Pointer
+) -> tuple[float, float, float]:
+    """A vector of orders, given the errors and the guess that the order below hands up."""
+    first_f, first_b, lower_guess = rising
+    _, b, next_f, next_b = errors_through(stages, m, old_b, first_f, first_b)
+    guess = lower_guess + running_total(load(table_row(stages, LADDER), m, b) * b)
+    store(errors, m, b)
+    store(guesses, m, guess)
+    return lane(next_f, -1), lane(next_b, -1), lane(guess, -1)

@@ -129,3 +129,23 @@ def test_no_damage_causes_anything_but_a_clear_error(tmp_path_factory, form, len
         write_copy(folder / "out.csv", [(signal, [samples + 0.5])])
         write_signal(folder / "new.tsv", signal.names, [samples], signal.rate, like=signal.recording)
         assert len(samples) > 0
+
+
+@pytest.mark.parametrize(
+    ("dates", "following"),
+    [
+        (["2024-09-01", "2024-10-01", "2024-11-01"], ["2024-12-01", "2025-01-01"]),
+        (["30.09.2023", "31.10.2023", "30.11.2023"], ["2023-12-31", "2024-01-31"]),
+        (["2/25/2024", "2/26/2024", "2/27/2024", "2/28/2024"], ["2024-02-29", "2024-03-01"]),
+        (["Jan 2020", "Apr 2020", "Jul 2020"], ["2020-10-01", "2021-01-01"]),
+        (["2024-03-01 21:00", "2024-03-01 22:00", "2024-03-01 23:00"], ["2024-03-02 00:00:00", "2024-03-02 01:00:00"]),
+        (["10:00:00", "10:00:30", "10:01:00"], ["10:01:30", "10:02:00"]),
+        (["2024-03-07", "2024-03-08", "2024-03-11"], ["", ""]),
+    ],
+)
+def test_dates_go_on_past_the_end_if_they_are_even(tmp_path, dates, following):
+    (source := tmp_path / "in.csv").write_text("date,sales\n" + "".join(f"{date},1.5\n" for date in dates))
+    write_signal(
+        tmp_path / "out.csv", ["sales"], [np.ones((len(dates) + 2, 1))], None, like=open_signal(source).recording
+    )
+    assert [line.split(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()[1:]] == dates + following
