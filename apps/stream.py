@@ -109,10 +109,14 @@ class Cleaner(ABC):
         """Check a call's arrays and make columns of them, and start a stream if none is running."""
         own, other = self._NAMES
         signal, reference = as_samples(own, signal), None if reference is None else as_samples(other, reference)
-        form, looks = self._form, (signal.dtype, signal.shape[1:])
-        looks += (None, None) if reference is None else (reference.dtype, reference.shape[1:])
+        form = self._form
+        looks = (
+            (signal.dtype, signal.shape[1:], None, None)
+            if reference is None
+            else (signal.dtype, signal.shape[1:], reference.dtype, reference.shape[1:])
+        )
         if form is None or looks != form:  # a stream's calls are short and alike, so this is kept out of their way
-            form = self._checked_form(Form(*looks), signal, reference)
+            form = self._checked_form(Form._make(looks), signal, reference)
         self._check(own, signal)
         if reference is not None:
             require_equal_lengths(**{own: signal, other: reference})

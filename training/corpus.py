@@ -28,16 +28,24 @@ PROMPTS = [f"asterisk-core-sounds-{language}-g722" for language in ("en", "es", 
 NOT_SPEECH = re.compile(r"beep|tone|silence|monkeys")
 # Package: files under usr/share, and the paths to take.
 NOISES = {
+    "bucklespring-data": ("buckle/wav/*.wav", r"/[0-2]"),
+    "flightgear-data-base": ("games/flightgear/**/Sounds/*.wav", r"/(?!beep|overspeed|stall|gear-hrn)[^/]*$"),
     "lincity-ng-data": ("games/lincity-ng/sounds/*.wav", r"/(?!Health|School|University|Shanty|Market)\w+\.wav"),
+    "megaglest-data": ("games/megaglest/tilesets/*/sounds/*", r"/(autumn|birch_forest|fernland|mediterran)/"),
+    "redeclipse-data": ("games/redeclipse/data/sounds/ambience/**/*.ogg", r""),
     "sonic-pi-samples": ("sonic-pi/samples/*.flac", r"/(ambi_[^c]|drum|perc|loop|vinyl|glitch_perc|elec_[bcptw])"),
     "tuxpaint-stamps-default": (
         "tuxpaint/stamps/**/*.ogg",
         r"/(household|vehicles|town|naturalforces|hobbies|sports|birds|insects)/(?!.*_desc)",
     ),
+    "widelands-data": ("games/widelands/data/sound/*/**/*.ogg", r"saw|farm|hammering|metal|mill|smiths|cutting|bird"),
 }
-ARCHIVE = "games/ufoai/base/0snd.pk3"
-ARCHIVED_NOISES = re.compile(r"/(ambience|doors|footsteps|impact|ugv)/(?!radio|tv_news|aliencom).*\.ogg")
-PACKAGES = sorted({*VOICES, *PROMPTS, *NOISES, "ufoai-sound"})
+# Package: an archive under usr/share, and the members to take.
+ARCHIVED_NOISES = {
+    "0ad-data": ("games/0ad/mods/public/public.zip", r"^audio/(ambient|resource|actor/(gate|ship|single)).*\.ogg"),
+    "ufoai-sound": ("games/ufoai/base/0snd.pk3", r"/(ambience|doors|footsteps|impact|ugv)/(?!radio|tv_|alienc).*\.ogg"),
+}
+PACKAGES = sorted({*VOICES, *PROMPTS, *NOISES, *ARCHIVED_NOISES, "fortunes", "fortunes-min"})
 
 
 def unpack(folder):
@@ -71,8 +79,9 @@ def noises(share):
         for path in sorted(share.glob(pattern))
         if re.search(wanted, path.as_posix())
     ]
-    with zipfile.ZipFile(share / ARCHIVE) as archive:
-        files += [io.BytesIO(archive.read(name)) for name in archive.namelist() if ARCHIVED_NOISES.search(name)]
+    for path, wanted in ARCHIVED_NOISES.values():
+        with zipfile.ZipFile(share / path) as archive:
+            files += [io.BytesIO(archive.read(name)) for name in sorted(archive.namelist()) if re.search(wanted, name)]
     return [noise / noise.std() for noise in map(_read, files) if len(noise) > RATE // 20 and noise.any()]
 
 

@@ -6,9 +6,7 @@ from torch import nn
 
 from adaptive.apps.denoiser.bands import BANDS
 from adaptive.apps.denoiser.features import CUES, INPUTS
-from adaptive.apps.denoiser.network import CONTEXT, DETECTORS, FIRST_JUDGEMENT_SCALE, REACH, UNITS, Weights
-
-SPAN = 2 * REACH + 1
+from adaptive.apps.denoiser.network import CONTEXT, DETECTORS, FIRST_JUDGEMENT_SCALE, REACH, SPAN, UNITS
 
 
 class Model(nn.Module):
@@ -19,7 +17,7 @@ class Model(nn.Module):
         self.middle = nn.Linear(UNITS, UNITS)
         self.rule = nn.Linear(UNITS, (1 + CUES) * BANDS)
         self.detectors = nn.Linear((1 + len(CONTEXT)) * SPAN, DETECTORS)
-        self.correction = nn.Linear(DETECTORS, 1)
+        self.correction = nn.Linear(DETECTORS, 1, bias=False)
         with torch.no_grad():  # begin by remembering, and near a plain rule: the gain rises with the SNR
             self.memory.bias_hh_l0[UNITS : 2 * UNITS] += 1
             self.rule.weight *= 0.3
@@ -39,15 +37,18 @@ class Model(nn.Module):
         context = _neighbourhoods([features[..., start : start + BANDS] for start in CONTEXT])
         detected = torch.addmm(self.detectors.bias[:, None], self.detectors.weight[:, SPAN:], context)
         detected = torch.addmm(detected, self.detectors.weight[:, :SPAN], own).relu_()
-        return torch.addmm(self.correction.bias, self.correction.weight, detected).view(judgements.shape)
+        return (self.correction.weight @ detected).view(judgements.shape)
 
-    def weights(self):
-        """As the product's kernel takes them, in half precision."""
+    def matrices(self):
+        """As the product reads them, in half precision."""
         lstm = self.memory
-        layers = {name: (layer.weight, layer.bias) for name, layer in self.named_children() if layer is not lstm}
+        layers = {name: (getattr(self, name).weight, getattr(self, name).bias) for name in ("entry", "middle", "rule")}
         layers["memory"] = torch.cat([lstm.weight_ih_l0, lstm.weight_hh_l0], 1), lstm.bias_ih_l0 + lstm.bias_hh_l0
-        joined = {name: torch.cat([weight.T, bias[None]]).detach() for name, (weight, bias) in layers.items()}
-        return Weights(**{name: layer.numpy().astype(np.float16) for name, layer in joined.items()})
+        joined = {name: torch.cat([weight.T, bias[None]]) for name, (weight, bias) in layers.items()}
+        joined["correction"] = torch.column_stack(
+            [self.detectors.weight, self.detectors.bias, self.correction.weight.T]
+        )
+        return {name: matrix.detach().numpy().astype(np.float16) for name, matrix in joined.items()}
 
 
 def _neighbourhoods(rows):

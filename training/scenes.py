@@ -44,7 +44,7 @@ def _talker(rng, voice):
 def noise(rng, recordings, speech):
     """One kind of noise, at unit level."""
     kinds = [_recorded, _events, _babble, _hiss, _machine, _clatter]
-    kind = kinds[rng.choice(len(kinds), p=[0.38, 0.07, 0.18, 0.2, 0.09, 0.08])]
+    kind = kinds[rng.choice(len(kinds), p=[0.44, 0.11, 0.17, 0.14, 0.08, 0.06])]
     signal = kind(rng, speech if kind is _babble else recordings)
     response = _microphone(rng, 5, tilt_db=2.5)
     if kind is _babble or rng.random() < 0.3:
@@ -55,14 +55,16 @@ def noise(rng, recordings, speech):
 
 
 def _recorded(rng, recordings):
-    weights = np.minimum([len(recording) for recording in recordings], 12 * RATE)
+    weights = np.minimum([len(recording) for recording in recordings], 25 * RATE)
     recording = recordings[rng.choice(len(recordings), p=weights / weights.sum())]
     return _excerpt(rng, recording, speed=2 ** rng.uniform(-0.6, 0.6))
 
 
 def _events(rng, recordings):
-    few = [recordings[i][:RATE] for i in rng.integers(len(recordings), size=4)]
-    return _scattered(rng, [few[i] for i in rng.integers(len(few), size=rng.integers(5, 50))])
+    """Keys, steps or blows, from rare to incessant. Neighbours among the recordings are of one kind."""
+    first, speed = rng.integers(len(recordings)), 2 ** rng.uniform(-0.7, 0.7)
+    few = [soxr.resample(sound[:RATE], corpus.RATE * speed, RATE) for sound in recordings[first : first + 6]]
+    return _scattered(rng, [few[i] for i in rng.integers(len(few), size=int(2 ** rng.uniform(2.5, 7.5)))])
 
 
 def _babble(rng, speech):

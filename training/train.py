@@ -1,11 +1,12 @@
 """Train the denoiser's network, and write apps/denoiser/weights.npz.
 
-    pip install torch
-    python -m training.train FOLDER
+    pip install torch piper-tts huggingface_hub
+    MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=4000000000 python -m training.train FOLDER
 
-It needs Debian 12's apt-get and dpkg, ffmpeg, 3 GB in FOLDER for the recordings, and 10 GB of memory. It takes about
-half an hour on one core that has bfloat16 instructions. The seed fixes the examples and the first weights;
-rounding differs between processors, so the result is as good but not the same to the bit.
+It needs Debian 12's apt-get and dpkg, ffmpeg, 15 GB in FOLDER for the recordings, and 13 GB of memory. It takes about
+an hour on one core that has bfloat16 instructions; the two settings save a fifth of that by keeping freed memory.
+The seed fixes the examples and the first weights. The synthetic voices vary, and rounding differs between processors,
+so the result is as good but not the same to the bit.
 """
 
 import argparse
@@ -14,16 +15,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from . import corpus, scenes
+from . import corpus, readers, scenes
 from .examples import FRAMES, Streams
 from .loss import loss
 from .model import Model
 
 WEIGHTS = Path(__file__).resolve().parents[1] / "apps" / "denoiser" / "weights.npz"
 SEED = 0
-TALKERS, NOISES = 5000, 4000  # clips of ten seconds
+TALKERS, READERS, NOISES = 5000, 3000, 8000  # clips of ten seconds
 STREAMS = 48
-ROUNDS = 1800  # of one clip in each stream
+ROUNDS = 5000  # of one clip in each stream
 UNROLLED = 64  # frames to a step; the LSTM's state carries on from one step to the next
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
 WARM_UP_ROUNDS, COOLING_SHARE = 4, 0.7
@@ -31,7 +32,9 @@ WARM_UP_ROUNDS, COOLING_SHARE = 4, 0.7
 
 def make_streams(folder, rng):
     share = corpus.unpack(folder)
-    talkers, recordings = scenes.talkers(rng, corpus.voices(share), TALKERS), corpus.noises(share)
+    talkers = scenes.talkers(rng, corpus.voices(share), TALKERS)
+    talkers += scenes.talkers(rng, list(readers.voices(share)), READERS)
+    recordings = corpus.noises(share)
     return Streams(rng, talkers, [scenes.noise(rng, recordings, talkers) for _ in range(NOISES)], STREAMS)
 
 
@@ -74,7 +77,7 @@ def train(streams, rounds, out):
         losses.append(error)
         if len(losses) == 100 or done == rounds - 1:
             print(f"round {done + 1} of {rounds}: loss {np.mean(losses):.4f}", flush=True)
-            np.savez_compressed(out, **model.weights()._asdict())
+            np.savez_compressed(out, **model.matrices())
             losses = []
 
 

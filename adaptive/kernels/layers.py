@@ -1,7 +1,7 @@
-"""The dense layers of the small networks, in integers.
+"""The layers of the small networks: dense ones in integers, and one that all frequency bands share.
 
-A layer's time goes on reading its weights, so they are kept in 8 bits, with a scale for each output. The inputs are
-rounded to 14 bits at every call. Sums of integers are exact, so every machine gives the same ones.
+A dense layer's time goes on reading its weights, so they are kept in 8 bits, with a scale for each output. The inputs
+are rounded to 14 bits at every call. Sums of integers are exact, so every machine gives the same ones.
 """
 
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array, aligned_zeros, round_up
-from .elementary import HALF, TINY
-from .jit import subroutine
-from .simd import REGISTER_BYTES, Pointer, load, pointer, store, zeros
+from .elementary import HALF, TINY, ZERO
+from .jit import inline, subroutine
+from .simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, maximum, pointer, store, zeros
 from .simd_integers import add_pair_products, as_singles, integer_zeros, local_shorts
 
 OUTPUT_MULTIPLE = 64  # a layer may write zeros past its outputs, up to a multiple of this
@@ -19,6 +19,15 @@ _REGISTERS = 4  # of outputs computed together
 _TILE = _REGISTERS * REGISTER_BYTES // 4
 _MOST_WEIGHT, _MOST_INPUT = 127, np.float32(8191)
 _MOST_INPUTS = 2048  # so that no sum passes 32 bits
+
+
+class Rows(NamedTuple):
+    """Values by band. A band's inputs are `span` neighbouring values from each row."""
+
+    first: Pointer
+    height: int
+    stride: int
+    span: int
 
 
 class Layer(NamedTuple):
@@ -59,3 +68,30 @@ def dense(inputs: Pointer, layer: Layer, out: Pointer) -> None:
             others = add_pair_products(pointer(rounded, i + 2), pointer(weights, (i + 2) * _TILE), others)
         products = unit * (as_singles(sums) + as_singles(others))
         store(out, first, products * load(layer.scales, first, shape) + load(layer.biases, first, shape))
+
+
+@inline
+def add_shared_layer(units: Array, rows: Rows, bands: int, out: Pointer) -> None:
+    """out[band] += the sum over the units of weight * max(unit's weights . the band's inputs + bias, 0)
+
+    A unit is a row of float32: its weights, its bias and its own weight. Units come in fours, and bands in 32s.
+    """
+    inputs, width, blank = rows.height * rows.span, units.shape[1], zeros(out, 2)
+    for band in range(0, bands, lanes(blank)):
+        summed = load(out, band, blank)
+        for unit in range(0, len(units), 4):  # four at once, so that each load serves them all
+            weights = pointer(units, unit * width)
+            a = b = c = d = blank
+            for row in range(rows.height):
+                for offset in range(rows.span):
+                    values, i = load(rows.first, row * rows.stride + band + offset, blank), row * rows.span + offset
+                    a, b = fma(weights[i], values, a), fma(weights[width + i], values, b)
+                    c, d = fma(weights[2 * width + i], values, c), fma(weights[3 * width + i], values, d)
+            for index, sums in enumerate((a, b, c, d)):
+                summed = _add_unit(pointer(weights, index * width + inputs), sums, summed)
+        store(out, band, summed)
+
+
+@inline
+def _add_unit(bias_and_weight: Pointer, sums: Vector, total: Vector) -> Vector:
+    return fma(bias_and_weight[1], maximum(sums + bias_and_weight[0], ZERO), total)

@@ -12,62 +12,58 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.elementary import ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.layers import Layer, dense, new_layer
-from adaptive.kernels.matrix import multiply
-from adaptive.kernels.simd import Pointer, move, pointer
+from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer
+from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
 from .features import CUES, LASTING_SNR, SHAPE, SNR
 
-UNITS = 128
+UNITS = 96
 REACH = 2  # bands to each side that the correction sees
 CONTEXT = (SHAPE, SNR, LASTING_SNR)  # the rows of features that it sees, after the first judgement
 FIRST_JUDGEMENT_SCALE = np.float32(0.3)  # brings that to the range of a feature
 DETECTORS = 16  # of the correction
-_SPAN = 2 * REACH + 1
-_SEEN = (1 + len(CONTEXT)) * _SPAN  # values that a detector weighs
+SPAN = 2 * REACH + 1
+_STRIDE = BANDS + 2 * REACH
 
 
 class Weights(NamedTuple):
-    """In the file, each is [inputs + 1, outputs], with its biases in the last row."""
+    """In the file, a dense layer is [inputs + 1, outputs], with its biases in the last row."""
 
     entry: Layer
     memory: Layer  # from the entry and the last output, to the input, forget, cell and output gates
     middle: Layer
     rule: Layer
-    detectors: Array  # transposed; its inputs go by [row, neighbour]
-    correction: Array
+    correction: Array  # a row for each detector: its weights by [row, neighbour], its bias, and its own weight
 
 
 class Network(NamedTuple):
     """The weights, the LSTM's memory, and scratch."""
 
     weights: Weights
+    hidden: Array
     recurrent: Array  # the entry layer's output, then the LSTM's
     cell: Array
     wide: Array  # the gates, and later the rule
     summed: Array
-    hidden: Array
-    context: Array  # [_SEEN, band]
+    context: Array  # what the correction sees: rows of bands, with zeros past their ends
 
 
 @functools.cache
 def trained_weights() -> Weights:
     """Read once, and shared by every stream."""
     with resources.files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
-        *layers, detectors, correction = (stored[name] for name in Weights._fields)
-    entry, memory, middle, rule = map(new_layer, layers)
-    return Weights(
-        entry, memory, middle, rule, np.array(detectors.T, np.float32, order="C"), correction.astype(np.float32)
-    )
+        entry, memory, middle, rule = (new_layer(stored[name]) for name in Weights._fields[:-1])
+        return Weights(entry, memory, middle, rule, np.array(stored["correction"], np.float32, order="C"))
 
 
 def new_network(weights: Weights) -> Network:
     """A network that has heard nothing."""
-    sizes = 2 * UNITS, UNITS, 4 * UNITS, UNITS, UNITS, _SEEN * BANDS
+    units = round_up(UNITS, OUTPUT_MULTIPLE)
+    sizes = units, 2 * UNITS, UNITS, max(4 * UNITS, (1 + CUES) * BANDS), UNITS, (1 + len(CONTEXT)) * _STRIDE
     return Network(weights, *(aligned_zeros(size, np.float32) for size in sizes))
 
 
@@ -76,14 +72,14 @@ def estimate_gains(network: Network, features: Pointer, gains: Pointer) -> None:
     """Gains from 0 to 1 for the next frame."""
     weights, entered, recalled = network.weights, pointer(network.recurrent, 0), pointer(network.recurrent, UNITS)
     wide, summed, hidden = pointer(network.wide, 0), pointer(network.summed, 0), pointer(network.hidden, 0)
-    dense(features, weights.entry, entered)
-    _rectify(entered)
+    dense(features, weights.entry, hidden)
+    _rectify(hidden, entered)
     dense(entered, weights.memory, wide)
     _remember(wide, pointer(network.cell, 0), recalled)
     for i in range(UNITS):
         summed[i] = entered[i] + recalled[i]
     dense(summed, weights.middle, hidden)
-    _rectify(hidden)
+    _rectify(hidden, hidden)
     dense(hidden, weights.rule, wide)
     for band in range(BANDS):
         judgement = wide[band]
@@ -96,9 +92,9 @@ def estimate_gains(network: Network, features: Pointer, gains: Pointer) -> None:
 
 
 @inline
-def _rectify(values: Pointer) -> None:
+def _rectify(values: Pointer, out: Pointer) -> None:
     for i in range(UNITS):
-        values[i] = max(values[i], ZERO)
+        out[i] = max(values[i], ZERO)
 
 
 @inline
@@ -113,26 +109,11 @@ def _remember(gates: Pointer, cell: Pointer, out: Pointer) -> None:
 @inline
 def _correct(network: Network, features: Pointer, judgements: Pointer) -> None:
     """Add two layers of convolution along the bands."""
-    context, detected = pointer(network.context, 0), pointer(network.hidden, 0)
+    own = pointer(network.context, REACH)
     for band in range(BANDS):
-        detected[band] = FIRST_JUDGEMENT_SCALE * judgements[band]
-    _spread_row(detected, context)
+        own[band] = FIRST_JUDGEMENT_SCALE * judgements[band]
     for row, start in enumerate(CONTEXT):
-        _spread_row(pointer(features, start), pointer(context, (1 + row) * _SPAN * BANDS))
-    correction = pointer(network.weights.correction, 0)
-    for detector in range(DETECTORS):
-        weights = pointer(network.weights.detectors, detector * (_SEEN + 1))
-        multiply(weights, context, _SEEN, BANDS, detected)
-        weight, bias = correction[detector], weights[_SEEN]
         for band in range(BANDS):
-            judgements[band] += weight * max(detected[band] + bias, ZERO)
-    for band in range(BANDS):
-        judgements[band] += correction[DETECTORS]
-
-
-@inline
-def _spread_row(values: Pointer, rows: Pointer) -> None:
-    """A row for each neighbour: rows[offset + REACH, band] = values[band + offset], and zero past the ends."""
-    for offset in range(-REACH, REACH + 1):
-        target = pointer(rows, (offset + REACH) * BANDS + max(0, -offset))
-        move(target, pointer(values, max(0, offset)), BANDS - abs(offset))
+            own[(1 + row) * _STRIDE + band] = features[start + band]
+    rows = Rows(pointer(network.context, 0), 1 + len(CONTEXT), _STRIDE, SPAN)
+    add_shared_layer(network.weights.correction, rows, BANDS, judgements)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import kalman, path_gain
+from adaptive.kernels import correlate, kalman, path_gain
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.jit import inline, subroutine
 from adaptive.kernels.partitioned import (
@@ -122,11 +122,8 @@ def measure(pair: FilterPair, transform: Transform, inputs: Spectra, mic: Pointe
 
 @subroutine
 def dot(first: Pointer, second: Pointer, count: int) -> float:
-    """The inner product of two runs of samples."""
-    product = np.float32(0)
-    for i in range(count):
-        product += first[i] * second[i]
-    return float(product)
+    """The inner product of two runs of samples, compiled once for all its callers."""
+    return float(correlate.dot(first, second, count).real)
 
 
 @subroutine

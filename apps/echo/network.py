@@ -16,8 +16,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.elementary import ONE, ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline
-from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, dense, new_layer
-from adaptive.kernels.matrix import multiply, padded
+from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
@@ -33,8 +32,7 @@ _SUMMARY = _CONTEXT + CONTEXT * BANDS
 _MEMORY = _SUMMARY + SUMMARY
 _DRIVEN = _MEMORY + MEMORY
 _RECALLED = _DRIVEN + round_up(3 * MEMORY, OUTPUT_MULTIPLE)
-_HIDDEN = _RECALLED + round_up(3 * MEMORY, OUTPUT_MULTIPLE)
-_ACTIVATIONS = _HIDDEN + BANDS
+_ACTIVATIONS = _RECALLED + round_up(3 * MEMORY, OUTPUT_MULTIPLE)
 
 
 class Weights(NamedTuple):
@@ -55,7 +53,7 @@ def trained_weights() -> Weights:
 def weights_from(matrices: Mapping[str, Array]) -> Weights:
     """From the matrices that training makes."""
     summary, driven, recalled, context = (new_layer(matrices[name]) for name in Weights._fields[:-1])
-    return Weights(summary, driven, recalled, context, padded(matrices["hidden"]))
+    return Weights(summary, driven, recalled, context, np.array(matrices["hidden"], np.float32, order="C"))
 
 
 def new_activations() -> Array:
@@ -79,19 +77,8 @@ def judge(weights: Weights, activations: Pointer, gains: Pointer) -> None:
         candidate = tanh(driven[2 * MEMORY + i] + driven[i] * recalled[2 * MEMORY + i])
         memory[i] = candidate + driven[MEMORY + i] * (memory[i] - candidate)
     dense(memory, weights.context, pointer(activations, _CONTEXT))
-    _band_gains(weights.hidden, activations, gains)
-
-
-@inline
-def _band_gains(matrix: Array, activations: Pointer, gains: Pointer) -> None:
-    hidden, inputs = pointer(activations, _HIDDEN), FEATURES - 1 + CONTEXT
     for band in range(BANDS):
         gains[band] = activations[_CONTEXT + band]  # the first row of context is also added straight to the gain
-    for unit in range(HIDDEN):
-        row = pointer(matrix, unit * matrix.shape[1])
-        multiply(row, pointer(activations, BANDS), inputs, BANDS, hidden)
-        bias, weight = row[inputs], row[inputs + 1]
-        for band in range(BANDS):
-            gains[band] += weight * max(hidden[band] + bias, ZERO)
+    add_shared_layer(weights.hidden, Rows(pointer(activations, BANDS), FEATURES - 1 + CONTEXT, BANDS, 1), BANDS, gains)
     for band in range(BANDS):
         gains[band] = min(np.float32(OVERSHOOT) * sigmoid(gains[band]), ONE)

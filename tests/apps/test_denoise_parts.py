@@ -81,26 +81,23 @@ def test_the_comb_marks_a_harmonic_that_is_missing(pitch):
 
 
 def gains_by_numpy(weights, frames):
-    def exact(layer, values):
-        return values @ layer[:-1].astype(float) + layer[-1]
-
-    def dense(layer, values):
-        step = np.float32(abs(layer[:-1]).max(axis=0)) / 127
-        return exact(np.vstack([np.rint(layer[:-1] / step) * step, layer[-1]]), values)
+    def dense(name, values):
+        matrix, biases = weights[name][:-1], weights[name][-1]
+        step = np.float32(abs(matrix).max(axis=0)) / 127
+        return values @ (np.rint(matrix / step) * step) + biases
 
     recalled = cell = np.zeros(network.UNITS)
+    *detectors, biases, shares = weights["correction"].T.astype(float)
     for features in frames:
-        entered = np.maximum(dense(weights.entry, features[:INPUTS]), 0)
-        admit, keep, new, show = dense(weights.memory, np.r_[entered, recalled]).reshape(4, -1)
+        entered = np.maximum(dense("entry", features[:INPUTS]), 0)
+        admit, keep, new, show = dense("memory", np.r_[entered, recalled]).reshape(4, -1)
         cell = expit(keep) * cell + expit(admit) * np.tanh(new)
         recalled = expit(show) * np.tanh(cell)
-        rule = dense(weights.rule, np.maximum(dense(weights.middle, entered + recalled), 0)).reshape(-1, BANDS)
+        rule = dense("rule", np.maximum(dense("middle", entered + recalled), 0)).reshape(-1, BANDS)
         judged = rule[0] + np.sum(rule[1:] * features.reshape(-1, BANDS)[1:], axis=0)
         rows = [network.FIRST_JUDGEMENT_SCALE * judged, *(features[start:][:BANDS] for start in network.CONTEXT)]
-        around = [np.lib.stride_tricks.sliding_window_view(np.pad(row, 2), 5) for row in rows]
-        yield expit(
-            judged + exact(weights.correction, np.maximum(exact(weights.detectors, np.hstack(around)), 0))[:, 0]
-        )
+        around = np.hstack([np.lib.stride_tricks.sliding_window_view(np.pad(row, 2), 5) for row in rows])
+        yield expit(judged + np.maximum(around @ detectors + biases, 0) @ shares)
 
 
 def test_the_network_computes_its_equations():
@@ -108,5 +105,5 @@ def test_the_network_computes_its_equations():
     gains = np.empty((len(features), BANDS), np.float32)
     run_network(network.new_network(network.trained_weights()), features, gains)
     assert gains.std() > 0.1
-    stored = network.Weights(**np.load(ROOT / "apps/denoiser/weights.npz"))
+    stored = dict(np.load(ROOT / "apps/denoiser/weights.npz"))
     np.testing.assert_allclose(gains, list(gains_by_numpy(stored, features)), atol=1e-3)

@@ -4,7 +4,6 @@ import pytest
 from adaptive.apps.live import buffers
 from adaptive.apps.live.buffers import Elastic, Ring
 
-
 RATE = 48000
 
 
