@@ -32,6 +32,12 @@ def find_delay(x: ArrayLike, d: ArrayLike, *, reach: range = range(0)) -> int | 
     return int(lags[best]) if correlation[best] > max(_CLEAR * typical, _DECISIVE * within) else None
 
 
+def find_shift(signal: Array, reference: Array, *, reach: int, lead: int) -> int:
+    """The samples by which to delay a reference, so that it is `lead` early. Zero if it leads by less than `reach`."""
+    delay = find_delay(reference, signal, reach=range(reach))
+    return 0 if delay is None else delay - lead
+
+
 def _loudest(columns: Array) -> Array:
     """The loudest channel, about its mean, at unit peak and faded at its ends."""
     if not len(columns):

@@ -46,12 +46,10 @@ def require_equal_lengths(**signals: Array) -> None:
         raise AdaptiveError(f"The signals must have equal lengths along axis 0, but {lengths} samples.")
 
 
-def require_channels(name: str, count: int) -> None:
+def require_channels(name: str, count: int, most: int = MAX_CHANNELS) -> None:
     """Raise unless there is a workable number of channels."""
-    if not 1 <= count <= MAX_CHANNELS:
-        raise AdaptiveError(
-            f"{name} has {count} channels, and 1 to {MAX_CHANNELS} are supported: time goes along axis 0."
-        )
+    if not 1 <= count <= most:
+        raise AdaptiveError(f"{name} has {count} channels, and 1 to {most} are supported: time goes along axis 0.")
 
 
 def real_columns(name: str, values: ArrayLike) -> Array:
@@ -67,8 +65,8 @@ def as_columns(signal: Array) -> Array:
     return signal if signal.ndim == 2 else signal[:, None]
 
 
-def require_real(name: str, signal: Array) -> None:
+def require_real(name: str, signal: Array, most_channels: int = MAX_CHANNELS) -> None:
     """Raise unless the signal is real, with time along axis 0 and perhaps channels along axis 1."""
     if signal.ndim > 2 or signal.dtype.kind == "c":
         raise AdaptiveError(f"{name} must be real, and shaped [samples] or [samples, channels].")
-    require_channels(name, 1 if signal.ndim == 1 else signal.shape[1])
+    require_channels(name, 1 if signal.ndim == 1 else signal.shape[1], most_channels)

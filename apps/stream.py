@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
 from adaptive.parallel import in_parallel
-from adaptive.samples import as_columns, as_samples, require_equal_lengths, require_real, require_usable
+from adaptive.samples import MAX_CHANNELS, as_columns, as_samples, require_equal_lengths, require_real, require_usable
 
 _PIECE = 2**15  # frames handled at once: they stay in the cache, and working memory does not grow with a call
 _WORK_PER_SAMPLE = 4000  # multiply-adds that cleaning a sample takes as long as
@@ -44,6 +44,7 @@ class Cleaner(ABC):
     latency: int  # samples by which the output lags the input
 
     _NAMES: ClassVar[tuple[str, str]] = ("signal", "reference")  # as errors call them
+    _MAX_WIDTHS: ClassVar[tuple[int, int]] = (MAX_CHANNELS, MAX_CHANNELS)  # channels of each
     _form: Form | None = None  # of the last call; None between streams
 
     @abstractmethod
@@ -75,7 +76,7 @@ class Cleaner(ABC):
     def flush(self) -> Array:
         """End the stream, and return the `latency` samples that are still inside. `findings` stay readable."""
         if (form := self._form) is None:
-            return np.zeros(self.latency)
+            return np.zeros(0)
         self.reset()
         cleaned = np.empty((self.latency, *form.shape), form.dtype)
         if self.latency:
@@ -89,6 +90,7 @@ class Cleaner(ABC):
 
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
+        self.reset()
         early = self.latency
         for signal, reference in blocks:
             cleaned = self.process(signal, reference)
@@ -99,6 +101,7 @@ class Cleaner(ABC):
 
     def whole(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """Clean a whole signal, with the latency taken out."""
+        self.reset()
         signal, reference, form = self._admit(signal, reference)
         cleaned = np.empty((len(signal) + self.latency, *form.shape), form.dtype)
         self._clean(signal, reference, as_columns(cleaned[: len(signal)]))
@@ -109,14 +112,14 @@ class Cleaner(ABC):
         """Check a call's arrays and make columns of them, and start a stream if none is running."""
         own, other = self._NAMES
         signal, reference = as_samples(own, signal), None if reference is None else as_samples(other, reference)
-        form = self._form
-        looks = (
+        looks: tuple[Any, ...] = (
             (signal.dtype, signal.shape[1:], None, None)
             if reference is None
             else (signal.dtype, signal.shape[1:], reference.dtype, reference.shape[1:])
         )
-        if form is None or looks != form:  # a stream's calls are short and alike, so this is kept out of their way
-            form = self._checked_form(Form._make(looks), signal, reference)
+        # A stream's calls are short and alike, so their form is checked only when it changes.
+        form = self._form if looks == self._form else None
+        form = form or self._checked_form(Form._make(looks), signal, reference)
         self._check(own, signal)
         if reference is not None:
             require_equal_lengths(**{own: signal, other: reference})
@@ -128,9 +131,9 @@ class Cleaner(ABC):
         return as_columns(signal), reference, form
 
     def _checked_form(self, form: Form, *signals: Array | None) -> Form:
-        for name, signal in zip(self._NAMES, signals, strict=True):
+        for name, signal, most in zip(self._NAMES, signals, self._MAX_WIDTHS, strict=True):
             if signal is not None:
-                require_real(name, signal)
+                require_real(name, signal, most)
         if self._form is not None and form.widths != self._form.widths:
             raise AdaptiveError(
                 f"This stream began with {self._form.widths} channels of {' and '.join(self._NAMES)}, "
@@ -157,7 +160,7 @@ class BlockCleaner(Cleaner):
 
     def _start(self, channels: int, references: int) -> None:
         self._start_channels(channels, references)
-        self._waiting, self._held = _Blocks(channels, references, self.block), 0
+        self._waiting, self._held = _Blocks.silent(channels, references, self.block), 0
 
     def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
         """A frame that goes in at place p of a block brings out place p + 1 of the last block that was cleaned."""
@@ -185,7 +188,7 @@ class BlockCleaner(Cleaner):
     def _clean_run(self, signal: Array, reference: Array | None, out: Array, start: int, stop: int) -> None:
         """Many whole blocks at once, when none is half full."""
         last, lag = self._waiting, self.block - 1
-        run = _Blocks(signal.shape[1], last.reference.shape[1], stop - start)
+        run = _Blocks.silent(signal.shape[1], last.reference.shape[1], stop - start)
         run.signal[:] = signal[start:stop]
         if reference is not None:
             run.reference[:] = reference[start:stop]
@@ -208,9 +211,17 @@ class BlockCleaner(Cleaner):
 
 
 class _Blocks:
-    """Silent buffers of float32, seen as [frames, channels] and as each channel's contiguous arguments."""
+    """Buffers of float32, seen as [frames, channels] and as each channel's contiguous arguments."""
 
-    def __init__(self, channels: int, references: int, frames: int) -> None:
-        signal, reference, out = (np.zeros((rows, frames), np.float32) for rows in (channels, references, channels))
+    def __init__(self, *buffers: Array) -> None:
+        signal, reference, out = map(np.ascontiguousarray, buffers)
         self.signal, self.reference, self.out = signal.T, reference.T, out.T
-        self.channels = [(signal[index], reference, out[index]) for index in range(channels)]
+        self.channels = [(signal[index], reference, out[index]) for index in range(len(signal))]
+
+    @classmethod
+    def silent(cls, channels: int, references: int, frames: int) -> Self:
+        return cls(*(np.zeros((rows, frames), np.float32) for rows in (channels, references, channels)))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Array, ...]]:
+        """A plain copy would part the views from each other."""
+        return type(self), (self.signal.T, self.reference.T, self.out.T)

@@ -62,9 +62,9 @@ def in_real_time(name, minutes):
             for _ in live.blocks(60 * minutes):
                 if (status := live.status()).seconds > 5 * (1 + len(sizes)):
                     sizes.append(resident_megabytes())
-                    latencies.append(status.latency)
+                    latencies.append(status.latency_ms)
             player.terminate()
-    return f"{1000 * max(latencies):.0f}", f"{live.status().load:.0%}", live.status().dropouts, sizes[-1] - sizes[0]
+    return f"{max(latencies):.0f}", f"{live.status().load:.0%}", live.status().dropouts, sizes[-1] - sizes[0]
 
 
 def resident_megabytes():

@@ -1,1 +1,1 @@
-"""How the denoiser's network is trained. See training/train.py."""
+"""How the networks are trained: train.py for the denoiser's, and echo.py for the echo suppressor's."""

@@ -1,11 +1,10 @@
-"""Trains the echo suppressor's network, and writes apps/echo/network.npz. Needs PyTorch and Debian's apt-get.
+"""Trains the echo suppressor's network, and writes apps/echo/weights.npz. Needs PyTorch and Debian's apt-get.
 
     python -m training.echo FOLDER
 
 FOLDER receives the openly licensed speech and noise of training/corpus.py. None of the recordings on which the
 canceller is measured is among them. The network learns from the product's own linear stage and features, so train
-it again after changing either. The weights that come with the package were trained in stages, about 900 batches in
-all, on 4,100 calls whose shares of double talk, headsets and suppressed microphones average to about those drawn here.
+it again after changing either. It will not give the package's weights to the bit.
 """
 
 import argparse
@@ -21,8 +20,7 @@ from adaptive.apps.echo import network
 from adaptive.apps.echo.bands import BANDS, pooling
 from adaptive.apps.echo.canceller import framing
 from adaptive.apps.echo.evidence import FEATURES
-from adaptive.apps.echo.linear import LinearStage
-from adaptive.apps.echo.linear import Path as EchoPath
+from adaptive.apps.echo.linear import EchoPath, LinearStage
 from adaptive.apps.echo.suppressor import Suppressor
 from adaptive.kernels import stft
 from benchmarks.echo_scenes import RATE, random_call
@@ -160,7 +158,7 @@ def main():
     model, data = Network(), examples(arguments.calls, corpus.voices(share), corpus.noises(share))
     for batch, loss in enumerate(train(model, *data, arguments.batches)):
         print(f"batch {batch}: loss {loss:.4f}")
-    np.savez(network.WEIGHTS_FILE, **model.matrices())
+    np.savez(Path(network.__file__).with_name("weights.npz"), **model.matrices())
 
 
 if __name__ == "__main__":

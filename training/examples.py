@@ -6,6 +6,7 @@ import torch
 from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, TOP_HZ, pool
 from adaptive.apps.denoiser.features import FEATURES, describe, new_features
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
+from adaptive.kernels.arrays import WIDEST_REGISTER
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.elementary import ONE, TINY, ZERO, exp2, log2
 from adaptive.kernels.jit import kernel
@@ -33,7 +34,7 @@ class Streams:
 
     def next_clips(self):
         """Features and moments by [stream, frame], and whether each stream carries on."""
-        rng, scratch = self.rng, np.zeros((MOMENTS, _BINS + 16), np.float32)
+        rng, scratch = self.rng, np.zeros((MOMENTS, _BINS + WIDEST_REGISTER), np.float32)
         carried = [state is not None and rng.random() < 0.35 for state in self.states]
         for row, carries_on in enumerate(carried):
             if not carries_on:

@@ -94,11 +94,9 @@ class LatticeRLS(_LeastSquares):
     def _allocate(self, layout: Layout) -> lattice.State:
         if layout.references > 1:
             raise AdaptiveError(f"LatticeRLS takes one reference, not {layout.references}: use RLS.")
-        energies = np.zeros((layout.channels, 3, self.taps))
+        stages, energies = lattice.new_tables(layout.channels, self.taps, layout.double)
         if self.eps is not None:  # as if the input had begun with one sample of that energy, long enough ago
             energies[:, lattice.FORWARD_ENERGY] = energies[:, lattice.BACKWARD_ENERGY] = self.eps
-        energies[:, lattice.CONVERSION] = 1
-        stages = np.zeros((layout.channels, 5, self.taps), layout.double)
         return lattice.State(
             self._core(layout), stages, energies, np.zeros((layout.channels, 4, 2 * self.taps + 2), layout.double)
         )

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 
 CACHE_LINE_BYTES = 64
+WIDEST_REGISTER = 16  # floats. Padding by this much suits every machine
 
 
 def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:

@@ -9,6 +9,7 @@ from .jit import inline
 Single = Any  # a float32 inside compiled code
 ZERO, HALF, ONE, TWO = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
 TINY = np.float32(1e-36)  # keeps a power normal, and its logarithm finite
+FAINTEST = np.float32(1e-30)  # a power whose inverse still leaves room for a factor
 DB_PER_OCTAVE = 10 * np.log10(2)  # from log2 of a power to decibels
 
 _MANTISSA_BITS, _EXPONENT_BIAS = 23, 127

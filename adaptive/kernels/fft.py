@@ -10,7 +10,7 @@ import functools
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .arrays import Array, aligned_zeros, round_up
+from .arrays import WIDEST_REGISTER, Array, aligned_zeros, round_up
 from .jit import inline, kernel, subroutine
 from .simd import (
     Pointer,
@@ -29,12 +29,11 @@ from .simd import (
 )
 
 MIN_SIZE = 128  # a quarter of the half-size transform must fill the widest register
-_LINE = 16  # floats in the widest register
 
 
 def padded_bins(size: int, dtype: DTypeLike) -> int:
     """The length to give each row of a spectrum: its bins, and zeros to the end of a register."""
-    return size if np.dtype(dtype).kind == "c" else round_up(size // 2 + 1, _LINE)
+    return size if np.dtype(dtype).kind == "c" else round_up(size // 2 + 1, WIDEST_REGISTER)
 
 
 def new_plans(count: int, size: int, dtype: DTypeLike) -> Array:
@@ -45,7 +44,12 @@ def new_plans(count: int, size: int, dtype: DTypeLike) -> Array:
     """
     points = size if np.dtype(dtype).kind == "c" else size // 2
     separating = np.exp(-1j * np.pi * np.arange(points) / points)
-    rows = [np.full(_LINE, points), np.zeros(4 * (points + _LINE)), separating.real, separating.imag]
+    rows = [
+        np.full(WIDEST_REGISTER, points),
+        np.zeros(4 * (points + WIDEST_REGISTER)),
+        separating.real,
+        separating.imag,
+    ]
     for stride in 4 ** np.arange((points.bit_length() - 1) // 2):
         turn = np.exp(-2j * np.pi * (np.arange(points // 4) // stride * stride) / points)
         rows += [part for power in (turn, turn**2, turn**3) for part in (power.real, power.imag)]
@@ -55,11 +59,11 @@ def new_plans(count: int, size: int, dtype: DTypeLike) -> Array:
     return plans
 
 
-def power_spectra(rows: Array, window: Array, size: int) -> Array:
+def periodograms(rows: Array, window: Array, size: int) -> Array:
     """[rows, size / 2 + 1] in float32: |FFT|^2 of each real row, windowed and padded with zeros."""
     powers, plan = np.empty((len(rows), size // 2 + 1), np.float32), _plan_of(max(size, MIN_SIZE)).copy()
     scratch = np.zeros(3 * max(size, MIN_SIZE), np.float32)
-    _power_spectra(plan, np.array(rows, np.float32, order="C"), window.astype(np.float32, copy=False), scratch, powers)
+    _periodograms(plan, np.array(rows, np.float32, order="C"), window.astype(np.float32, copy=False), scratch, powers)
     return powers
 
 
@@ -69,7 +73,7 @@ def _plan_of(size: int) -> Array:
 
 
 @kernel
-def _power_spectra(plan: Array, rows: Array, window: Array, scratch: Array, powers: Array) -> None:
+def _periodograms(plan: Array, rows: Array, window: Array, scratch: Array, powers: Array) -> None:
     size = len(scratch) // 3
     frame, real, imaginary = pointer(scratch, 0), pointer(scratch, size), pointer(scratch, 2 * size)
     step = size // (2 * (powers.shape[1] - 1))  # a size below the least is every so many bins of that one
@@ -127,7 +131,7 @@ def inverse(plan: Pointer, real: Pointer, imaginary: Pointer, signal: Pointer) -
 
 @inline
 def _scratch(plan: Pointer, row: int) -> Pointer:
-    return pointer(plan, _LINE + row * (int(plan[0]) + _LINE))
+    return pointer(plan, WIDEST_REGISTER + row * (int(plan[0]) + WIDEST_REGISTER))
 
 
 @inline

@@ -15,7 +15,6 @@ from .jit import inline, kernel
 from .partitioned import (
     Spectra,
     Transform,
-    clear,
     constrain,
     constrain_in_turn,
     convolve,
@@ -28,6 +27,7 @@ from .partitioned import (
     store_bins,
     to_spectrum,
 )
+from .runs import clear
 from .scalars import power_of
 from .signals import Signals, Span, span_of
 from .simd import Pointer, lanes, load, maximum, move, pointer, store, tiny, zeros

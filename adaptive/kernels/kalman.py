@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from . import path_gain
 from .jit import inline, subroutine
-from .partitioned import Spectra, clear, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
+from .partitioned import Spectra, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
+from .runs import clear
 from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition

@@ -7,10 +7,14 @@ the path even when the input, and with it the lattice, changes.
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import DTypeLike
+
 from . import step_size
-from .arrays import Array
+from .arrays import Array, aligned_zeros
 from .jit import inline, kernel, subroutine
 from .rls import Parameters, trust
+from .runs import row_of
 from .signals import Signals, Span
 from .simd import (
     Pointer,
@@ -51,7 +55,14 @@ class State(NamedTuple):
     core: Core
     stages: Array
     energies: Array
-    predictors: Array  # scratch [channels, 4, 2 * taps]
+    predictors: Array  # scratch [channels, 4, 2 * taps + 2]
+
+
+def new_tables(channels: int, order: int, dtype: DTypeLike) -> tuple[Array, Array]:
+    """The stages and energies of lattices that have seen nothing, by [channel, row, stage]."""
+    energies = aligned_zeros((channels, CONVERSION + 1, order), np.float64)
+    energies[:, CONVERSION] = 1
+    return aligned_zeros((channels, GAIN + 1, order), dtype), energies
 
 
 @kernel
@@ -139,9 +150,9 @@ def errors_through(
     stages: Array, m: int, old_b: Vector, first_f: complex, first_b: complex
 ) -> tuple[Vector, Vector, Vector, Vector]:
     """The forward and backward errors that enter the stages from m on, and those that leave them."""
-    next_f = first_f - running_total(load(table_row(stages, FORWARD), m, old_b) * old_b)
+    next_f = first_f - running_total(load(row_of(stages, FORWARD), m, old_b) * old_b)
     f = preceded(next_f, first_f)
-    next_b = old_b - load(table_row(stages, BACKWARD), m, old_b) * f
+    next_b = old_b - load(row_of(stages, BACKWARD), m, old_b) * f
     return f, preceded(next_b, first_b), next_f, next_b
 
 
@@ -163,16 +174,11 @@ def fit_ladder(stages: Array, target: complex) -> None:
 
 @inline
 def _fit(stages: Array, m: int, shape: Vector, target: complex) -> complex:
-    ladder = pointer(table_row(stages, LADDER), m)
-    left = target - running_total(load(ladder, 0, shape) * load(table_row(stages, ERROR), m, shape))
-    _adapt(ladder, load(table_row(stages, GAIN), m, shape), left)
+    ladder = pointer(row_of(stages, LADDER), m)
+    left = target - running_total(load(ladder, 0, shape) * load(row_of(stages, ERROR), m, shape))
+    _adapt(ladder, load(row_of(stages, GAIN), m, shape), left)
     last: complex = lane(left, -1)
     return last
-
-
-@inline
-def table_row(table: Array, index: int) -> Pointer:
-    return pointer(table, index * table.shape[1])
 
 
 @inline
@@ -191,8 +197,8 @@ def add_ladder(weights: Pointer, stages: Array, scratch: Array) -> None:
     """
     taps = stages.shape[1]
     scratch[:] = 0
-    a, k, w = table_row(scratch, 0), table_row(scratch, 1), table_row(scratch, 2)
-    c = pointer(table_row(scratch, 3), taps)  # stepping this pointer back delays c by a tap
+    a, k, w = row_of(scratch, 0), row_of(scratch, 1), row_of(scratch, 2)
+    c = pointer(row_of(scratch, 3), taps)  # stepping this pointer back delays c by a tap
     a[0] = c[0] = 1
     for m in range(taps):
         forward, backward, ladder = stages[FORWARD, m], stages[BACKWARD, m], stages[LADDER, m]

@@ -4,6 +4,7 @@ A dense layer's time goes on reading its weights, so they are kept in 8 bits, wi
 are rounded to 14 bits at every call. Sums of integers are exact, so every machine gives the same ones.
 """
 
+from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +35,12 @@ class Layer(NamedTuple):
     weights: Array  # [tile, pair of inputs, output in the tile, 2]
     scales: Array
     biases: Array
+
+
+def stored_matrices(package: str) -> dict[str, Array]:
+    """What training has left in a package's weights.npz."""
+    with resources.files(package).joinpath("weights.npz").open("rb") as file:
+        return dict(np.load(file))
 
 
 def new_layer(matrix: Array) -> Layer:

@@ -1,4 +1,4 @@
-"""A float32 vector times a matrix, for the small networks and for pooling bins into bands."""
+"""A float32 vector times a matrix, for pooling bins into bands and spreading them back."""
 
 import numpy as np
 

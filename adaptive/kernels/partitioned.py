@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from . import fft
 from .jit import inline, subroutine
+from .runs import clear
 from .simd import Pointer, Vector, fma, lanes, load, pointer, store, zeros
 
 MIN_BLOCK = fft.MIN_SIZE // 2
@@ -63,13 +64,6 @@ def power_at(values: Pointer, bins: int, k: int) -> Vector:
     """A register of a spectrum's powers from bin k on."""
     real, imaginary = load_bins(values, bins, k)
     return fma(real, real, imaginary * imaginary)
-
-
-@inline
-def clear(values: Pointer, count: int) -> None:
-    """Set samples to zero."""
-    for i in range(count):
-        values[i] = 0
 
 
 @inline

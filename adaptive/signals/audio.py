@@ -1,6 +1,7 @@
 """Audio files and pipes, on soundfile."""
 
 import contextlib
+import io
 import math
 import os
 import re
@@ -184,22 +185,12 @@ def _encoding(path: Path, channels: int, frames: int | None, like: AudioFile | N
 def _writer(
     draft: Path, path: Path, rate: int, channels: int, container: str, subtype: str, tags: dict[str, str]
 ) -> Iterator[Any]:
+    if path == PIPE:
+        yield _PipeWriter(rate, channels, "PCM_U8" if subtype == "PCM_S8" else subtype)
+        return
     try:
-        if path == PIPE:
-            subtype = "PCM_U8" if subtype == "PCM_S8" else subtype
-            sys.stdout.buffer.write(_open_ended_header(rate, channels, subtype))
-            sys.stdout.buffer.flush()
-            file = soundfile.SoundFile(1, "w", rate, channels, subtype, "LITTLE", "RAW", closefd=False)
-        else:
-            file = soundfile.SoundFile(
-                os.open(draft, os.O_RDWR | _BINARY),
-                "w",
-                rate,
-                channels,
-                subtype,
-                format=container,
-                compression_level=_COMPRESSION.get(container),
-            )
+        descriptor, level = os.open(draft, os.O_RDWR | _BINARY), _COMPRESSION.get(container)
+        file = soundfile.SoundFile(descriptor, "w", rate, channels, subtype, format=container, compression_level=level)
     except soundfile.LibsndfileError as error:
         _require_room(draft)
         raise AdaptiveError(f"Cannot write {channels} channel(s) at {rate} Hz to {path}: name it .wav.") from error
@@ -213,17 +204,29 @@ def _writer(
             yield file
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts that a write was whole
         _require_room(draft)
-        raise AdaptiveError(f"Cannot write {'standard output, which was closed' if path == PIPE else path}.") from error
+        raise AdaptiveError(f"Cannot write {path}.") from error
     _require_room(draft)
 
 
 def _require_room(draft: Path) -> None:
     """libsndfile hides why a write failed, and its encoders hide that it did. One more write finds out."""
-    if draft != PIPE:
-        with draft.open("ab", buffering=0) as file:
-            size = file.tell()
-            file.write(b"\0")
-            file.truncate(size)
+    with draft.open("ab", buffering=0) as file:
+        size = file.tell()
+        file.write(b"\0")
+        file.truncate(size)
+
+
+class _PipeWriter:
+    """WAV on standard output, which may be a pipe or a file. libsndfile only encodes, since it would seek."""
+
+    def __init__(self, rate: int, channels: int, subtype: str) -> None:
+        self._rate, self._subtype = rate, subtype
+        sys.stdout.buffer.write(_open_ended_header(rate, channels, subtype))
+
+    def write(self, block: Array) -> None:
+        soundfile.write(encoded := io.BytesIO(), block, self._rate, self._subtype, "LITTLE", "RAW")
+        sys.stdout.buffer.write(encoded.getvalue())
+        sys.stdout.buffer.flush()
 
 
 def _open_ended_header(rate: int, channels: int, subtype: str) -> bytes:

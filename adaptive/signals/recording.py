@@ -33,6 +33,8 @@ class Recording(ABC):
 
     path: Path
     channels: list[Channel]
+    labels: Sequence[int] = ()  # the columns of a table that hold times or text
+    has_clock = False  # whether one of them gives the time
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
@@ -46,9 +48,9 @@ class Recording(ABC):
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
         """Write to `draft` a copy, to be named `path`, with some channels replaced. Returns the samples clipped."""
 
-    def clock(self) -> tuple[str, Iterator[str]] | None:
-        """The name of the file's own time column, if it has one, and its entries, continued past the end."""
-        return None
+    def label_entries(self, column: int) -> Iterator[str]:
+        """The cells of one of the `labels`, and then without end those that would follow them."""
+        return iter(())
 
     def locate(self, frame: int) -> str:
         """Where a user finds this frame."""

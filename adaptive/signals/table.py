@@ -17,7 +17,7 @@ import polars as pl
 from ..errors import AdaptiveError
 from ..kernels.arrays import Array
 from ..samples import require_channels
-from . import table_time
+from . import table_dates, table_time
 from .blocks import Queue
 from .recording import Channel, Recording, Replacement
 from .table_layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
@@ -25,7 +25,7 @@ from .table_layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 _LAYOUT_LINES = 400
 _BATCH_BYTES = 2**22
-_CLOCK_ROWS = 100  # whose mean step a clock goes on by
+_CLOCK_ROWS = 100  # that must be evenly spaced for a clock to go on
 _DIGITS = 10  # significant digits of a cleaned column's largest sample: finer than any converter
 
 
@@ -73,16 +73,12 @@ class TableFile(Recording):
         signals = [c for c in values if c not in clocks and not table_time.is_bookkeeping(names[c], values[c])]
         if not signals:  # whatever it is called, the last column of numbers is all there is
             signals = [max(c for c, numeric in enumerate(self._layout.numeric) if numeric)]
-        seconds = (
-            self._seconds(batch, c, names[c], values.get(c))
-            for c in [*clocks, *range(len(names))]
-            if c not in signals and (c in clocks or c not in values)
-        )
+        self.labels = [c for c in range(len(names)) if c not in signals and (c in clocks or c not in values)]
+        self.labels = [c for c in self.labels if batch.cells[str(c)].str.strip_chars(BLANK).str.len_bytes().sum()]
+        clocks_first = sorted(self.labels, key=lambda c: c not in clocks)
+        seconds = (self._seconds(batch, c, names[c], values.get(c)) for c in clocks_first)
         clock = next((times for times in seconds if times is not None), None)
-        self._clock = next(
-            (c for c in range(len(names)) if c in clocks or (c not in values and clock is not None)), None
-        )
-        self._clock = None if self._clock in signals else self._clock
+        self.has_clock = clock is not None
         measured = None if clock is None else table_time.rate_from_times(clock, str(self.path))
         rate = table_time.rate_from_comments(self._preamble) or measured
         frames = len(batch.rows) if self.path.stat().st_size < _BATCH_BYTES else None
@@ -92,7 +88,7 @@ class TableFile(Recording):
     def _seconds(batch: _Batch, column: int, name: str, values: Array | None) -> Array | None:
         if values is not None:
             return table_time.seconds_from_numbers(name, values)
-        return table_time.seconds_from_dates(batch.cells[: table_time.DATES_READ, column].fill_null("").to_list())
+        return table_dates.seconds_from_dates(batch.cells[: table_dates.DATES_READ, column].fill_null("").to_list())
 
     def _batches(self) -> Iterator[_Batch]:
         with self._open() as file:
@@ -163,26 +159,15 @@ class TableFile(Recording):
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
         return (self._values(batch, columns) for batch in self._batches() if batch.rows)
 
-    def clock(self) -> tuple[str, Iterator[str]] | None:
-        return None if self._clock is None else (self.channels[self._clock].name, self._clock_entries(self._clock))
-
-    def _clock_entries(self, column: int) -> Iterator[str]:
-        """A column's cells, and then without end those that would follow them, which are empty if that is unclear."""
-        if self._layout.numeric[column]:
-            last = np.zeros(0)
-            for batch in self._batches():
-                last = np.concatenate([last, self._values(batch, [column])[:, 0]])[-_CLOCK_ROWS:]
-                yield from (cell or "" for cell in self._plain(batch.cells[str(column)]))
-            if len(last) > 1:
-                step = (last[-1] - last[0]) / (len(last) - 1)
-                yield from (f"{last[-1] + count * step:.15g}" for count in itertools.count(1))
-        else:
-            dates: list[str] = []
-            for batch in self._batches():
-                cells = [_readable(cell or "").strip(BLANK) for cell in batch.cells[str(column)]]
-                dates = (dates + cells)[-_CLOCK_ROWS:]
-                yield from map(_as_text, cells)
-            yield from table_time.later_dates(dates)
+    def label_entries(self, column: int) -> Iterator[str]:
+        is_numeric = self._layout.numeric[column]
+        last: list[str] = []
+        for batch in self._batches():
+            text = batch.cells[str(column)]
+            cells = [_readable(cell or "").strip(BLANK) for cell in (self._plain(text) if is_numeric else text)]
+            last = (last + cells)[-_CLOCK_ROWS:]
+            yield from cells if is_numeric else map(_as_text, cells)
+        yield from table_dates.continued(last)
         yield from itertools.repeat("")
 
     def locate(self, frame: int) -> str:
@@ -221,20 +206,18 @@ class TableFile(Recording):
 
 
 def write_table(
-    draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array], clock: tuple[str, Iterator[str]] | None
+    draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array], labels: Sequence[tuple[str, Iterator[str]]]
 ) -> None:
-    """A new table with a header row, and first any clock's column: tab-separated if named .tsv, else by commas."""
+    """A new table with a header row, and first any columns of labels: tab-separated if named .tsv, else by commas."""
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with draft.open("w", encoding="utf-8", newline="") as file:
-        header = names if clock is None else [clock[0], *names]
+        header = [*(name for name, _ in labels), *names]
         csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_as_text, header))
         for block in filter(len, blocks):
             frame = pl.from_numpy(block, orient="row").fill_nan(None)
-            if clock is not None:
-                frame.insert_column(
-                    0,
-                    pl.Series("clock", [entry or None for entry in itertools.islice(clock[1], len(block))], pl.String),
-                )
+            for index, (_, entries) in enumerate(labels):
+                cells = [entry or None for entry in itertools.islice(entries, len(block))]
+                frame.insert_column(index, pl.Series(f"label {index}", cells, pl.String))
             file.write(frame.write_csv(include_header=False, separator=separator))
 
 

@@ -138,7 +138,8 @@ def _header(preamble: Sequence[str], separator: str, used: Sequence[bool]) -> li
 
 
 def _is_unit(cell: str) -> bool:
-    return bool(re.fullmatch(r"[\[(].*[\])]|(?:[munk]|\xb5|\xc2\xb5)?(?:V|A|s|Pa)|", cell))
+    prefixed = r"(?:[mucnkM]|\xb5|\xc2\xb5)?(?:V|A|s|Pa|Hz|Wh?|g|m)"
+    return bool(re.fullmatch(rf"[\[(].*[\])]|{prefixed}|(?:deg ?|\xc2?\xb0)[CF]?|[%-]|dB|", cell))
 
 
 def _has_decimal_comma(cells: Sequence[str], separator: str, label: str) -> bool:

@@ -1,11 +1,7 @@
 """Which columns of a table keep time or count, and the sample rate that they or a comment give."""
 
-import contextlib
-import datetime
-import itertools
 import re
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -41,8 +37,6 @@ _UNIX_TIME = 1e9  # seconds, in 2001; a count of ms, us or ns is a thousand time
 _SNAP = 2e-3  # a jittery clock this close to a whole rate is taken to mean it
 _HELD = 0.7  # share of the rows that repeat the last, as an accelerometer's do beside an EEG
 _FEWEST_ROWS = 8  # to judge a column by its values
-_UNDATED = datetime.datetime(1904, 1, 1)  # fills in what a cell leaves out
-DATES_READ = 200
 
 
 def is_time(name: str, values: Array | None) -> bool:
@@ -63,8 +57,9 @@ def is_time(name: str, values: Array | None) -> bool:
 def is_bookkeeping(name: str, values: Array) -> bool:
     """Whether a column holds a counter, a marker, a status or, if it has no name, a sensor that is seldom read."""
     if name:
+        is_running_number = _runs_one_way(values) and not np.any(values % 1)  # a price index is not
         return bool(
-            _STATUS_NAME.search(name) or (_COUNTER_NAME.search(name) and (_counts(values) or _runs_one_way(values)))
+            _STATUS_NAME.search(name) or (_COUNTER_NAME.search(name) and (_counts(values) or is_running_number))
         )
     return len(values) >= _FEWEST_ROWS and (_counts(values) or bool(np.mean(np.diff(values) == 0) > _HELD))
 
@@ -101,49 +96,6 @@ def seconds_from_numbers(name: str, values: Array) -> Array:
             return values * length
     seconds: Array = values / 1000.0 ** np.floor(np.log10(max(values.max(initial=0) / _UNIX_TIME, 1)) / 3)
     return seconds
-
-
-def seconds_from_dates(cells: Sequence[str]) -> Array | None:
-    """Dates or times of day in seconds, or None if the cells are neither."""
-    moments = _moments(cells)
-    return None if moments is None else _seconds(moments)
-
-
-def later_dates(cells: Sequence[str]) -> Iterator[str]:
-    """The dates that follow these, in ISO 8601, if they are evenly spaced in months or in time."""
-    from dateutil.relativedelta import relativedelta
-
-    moments = _moments(cells)
-    if moments is None:
-        return
-    day = 31 if all((moment + datetime.timedelta(days=1)).day == 1 for moment in moments) else None
-    months = 12 * (moments[1].year - moments[0].year) + moments[1].month - moments[0].month
-    for step in relativedelta(months=months, day=day), moments[1] - moments[0]:
-        if moments[1] > moments[0] and all(early + step == late for early, late in itertools.pairwise(moments)):
-            has_date, has_time = moments[0].date() != _UNDATED.date(), any(m.time() != _UNDATED.time() for m in moments)
-            with contextlib.suppress(ValueError, OverflowError):  # past the year 9999
-                for moment in (moments[-1] + count * step for count in itertools.count(1)):
-                    yield str(moment if has_date and has_time else moment.time() if has_time else moment.date())
-            return
-
-
-def _moments(cells: Sequence[str]) -> list[datetime.datetime] | None:
-    """Day or month first is told by which order makes the steps even."""
-    from dateutil import parser
-
-    readings, year_first = [], all(cell.strip()[:4].isdecimal() for cell in cells)
-    for day_first in [False] if year_first else [False, True]:
-        with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings(action="ignore"):
-            readings.append([parser.parse(cell, dayfirst=day_first, default=_UNDATED) for cell in cells])
-    return (
-        min(readings, key=lambda moments: np.ptp(np.diff(_seconds(moments)))) if readings and len(cells) > 1 else None
-    )
-
-
-def _seconds(moments: Sequence[datetime.datetime]) -> Array:
-    return np.array(
-        [(m - _UNDATED.replace(tzinfo=datetime.UTC if m.tzinfo else None)).total_seconds() for m in moments]
-    )
 
 
 def rate_from_times(seconds: Array, label: str) -> float | None:

@@ -14,13 +14,13 @@ from adaptive.signals.atomic import remove_drafts
 from adaptive.signals.inputs import is_recording, same_file, split_name
 
 from . import options
-from .main import sentence
 from .progress import cancelled, progress_bar
-from .report import Report, counted
+from .report import Report, counted, sentence
 
 Clean = Callable[[argparse.Namespace, str], Report]
 
 _MAX_JOBS = 256
+_NAMES_SHOWN = 5
 _CONNECT_SECONDS = 10
 
 
@@ -40,10 +40,16 @@ def add_arguments(parser: argparse.ArgumentParser, metavar: str, what: str) -> N
 
 def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     """Clean one file, or many. Of many, those already done are skipped, and a bad one does not stop the rest."""
-    first, *others = arguments.inputs
-    if not (others or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler):
+    first, *more = arguments.inputs
+    if not (more or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler):
         return clean(arguments, first)
     jobs = _jobs(arguments)
+    others = [
+        str(path)
+        for name in arguments.inputs
+        for path in _contents(Path(name), arguments.output)
+        if not is_recording(path)
+    ]
     waiting = [job for job in jobs if arguments.force or not job.arguments.output.is_file()]
     outcomes = {job.name: {"status": "skipped", "output": job.arguments.output} for job in jobs}
     with progress_bar(counted(len(waiting), "file"), len(waiting)) as advance:
@@ -63,6 +69,10 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     report.warnings = [
         f"{name}: {warning}" for name, outcome in outcomes.items() for warning in outcome.get("warnings", [])
     ]
+    if others:
+        report.figures["passed_over"] = others
+        shown = ", ".join(others[:_NAMES_SHOWN]) + ", ..." * (len(others) > _NAMES_SHOWN)
+        report.warnings.append(f"Passed over {counted(len(others), 'file')} of a kind that is not read: {shown}.")
     failed = [name for name, outcome in outcomes.items() if outcome["status"] == "failed"]
     report.lines += [f"Failed {name}: {outcomes[name]['error']}" for name in failed]
     report.failure = (
@@ -109,21 +119,21 @@ def _jobs(arguments: argparse.Namespace) -> list[_Job]:
 def _files(names: list[str], output: Path) -> Iterator[tuple[str, Path]]:
     """Each input, and its place in the output folder."""
     for name in names:
-        if not (folder := Path(name)).is_dir():
-            yield name, Path(split_name(name)[0].name)
-            continue
-        for path in sorted(folder.rglob("*")):
-            relative = path.relative_to(folder)
-            is_result = path.resolve().is_relative_to(output.resolve()) and not folder.resolve().is_relative_to(
-                output.resolve()
+        if (folder := Path(name)).is_dir():
+            yield from (
+                (str(path), path.relative_to(folder)) for path in _contents(folder, output) if is_recording(path)
             )
-            if (
-                path.is_file()
-                and is_recording(path)
-                and not is_result
-                and not any(part.startswith(".") for part in relative.parts)
-            ):
-                yield str(path), relative
+        else:
+            yield name, Path(split_name(name)[0].name)
+
+
+def _contents(folder: Path, output: Path) -> Iterator[Path]:
+    """The files at every depth, but for hidden ones and earlier results."""
+    holds_output = not folder.resolve().is_relative_to(output.resolve())
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden and not (holds_output and path.resolve().is_relative_to(output.resolve())):
+            yield path
 
 
 def _attempt(clean: Clean, job: _Job) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import argparse
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
@@ -13,7 +12,7 @@ from adaptive.signals.blocks import Queue
 from .meter import Meter, reduction_db
 from .options import check_outputs
 from .progress import followed, progress_bar
-from .report import Report, counted, lasting
+from .report import Report, lasting
 
 Pairs = Iterable[tuple[Array, Array | None]]
 
@@ -67,25 +66,20 @@ class Stream:
     def write(self, arguments: argparse.Namespace, clean: Callable[[Pairs], Iterable[Array]]) -> Report:
         """Clean the stream into the output. Returns the part of the report that all commands share."""
         with progress_bar(self.signal.label, self.signal.frames) as advance:
-            return self.report(arguments, write_copy(arguments.output, [(self.signal, self.cleaned(clean, advance))]))
+            clipped = write_copy(arguments.output, [(self.signal, self.cleaned(clean, advance))])
+        report = self.report(arguments, len(self.signal.columns), clipped)
+        report.figures["reduction_db"] = reduction_db(self.before, self.after)
+        return report
 
-    def report(self, arguments: argparse.Namespace, clipped: int) -> Report:
-        rate, frames, channels = self.signal.rate, self.after.frames, len(self.signal.columns)
-        figures: dict[str, Any] = {"output": arguments.output, "rate": rate, "frames": frames, "channels": channels}
-        report = Report(
-            [f"Wrote {arguments.output}: {counted(channels, 'channel')} of {lasting(frames, rate)}."], figures
-        )
-        figures |= {"reduction_db": reduction_db(self.before, self.after), "clipped": clipped}
-        report.note_clipping(clipped)
-        recording = self.signal.recording
-        if len(recording.channels) > channels + (recording.clock() is not None) and not recording.can_rewrite(
-            arguments.output
-        ):
+    def report(self, arguments: argparse.Namespace, channels: int, clipped: int) -> Report:
+        rate, frames, recording = self.signal.rate, self.after.frames, self.signal.recording
+        report = Report.of_output(arguments.output, rate, frames, channels, clipped)
+        if len(recording.channels) > channels + len(recording.labels) and not recording.can_rewrite(arguments.output):
             report.warnings.append(
                 f"The other channels of {recording.label} are copied only to a {recording.path.suffix} file."
             )
         if self._other is not None:
-            figures["reference_shift"] = self.shift
+            report.figures["reference_shift"] = self.shift
             if self.shift:
                 report.lines.append(
                     f"The reference was {'delayed' if self.shift > 0 else 'advanced'} "

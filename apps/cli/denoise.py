@@ -2,14 +2,14 @@
 
 import argparse
 import dataclasses
+import functools
 
 from adaptive import alignment
-from adaptive.kernels.arrays import Array
 
 from ..denoiser import DenoiseFindings, Denoiser
 from . import batch, options
 from .cleaning import open_stream
-from .report import Report
+from .report import Report, changed_by
 
 _REACH = 0.05  # seconds of lead that are left to the canceller
 _LEAD = 0.005  # seconds by which a reference that is moved is left early
@@ -45,11 +45,7 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     stream = open_stream(arguments, name)
     rate = stream.signal.known_rate()
     denoiser = cleaner(arguments, rate)
-
-    def shift(signal: Array, reference: Array) -> int:
-        delay = alignment.find_delay(reference, signal, reach=range(round(_REACH * rate)))
-        return 0 if delay is None else delay - round(_LEAD * rate)
-
+    shift = functools.partial(alignment.find_shift, reach=round(_REACH * rate), lead=round(_LEAD * rate))
     stream.align(shift, alignment.FRAMES_READ)
     report = stream.write(arguments, denoiser.aligned)
     describe(denoiser.findings(), report)
@@ -62,12 +58,12 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
 
 def describe(findings: DenoiseFindings, report: Report) -> None:
     report.figures |= dataclasses.asdict(findings)
-    report.lines.append(f"The quietest moments fell by {findings.noise_reduction_db:.1f} dB, soft speech included.")
+    report.lines.append(f"The quietest moments {changed_by(findings.noise_reduction_db)}, soft speech included.")
     tones = [
         *([f"{findings.mains} Hz hum"] if findings.mains else []),
         *(f"{hertz:.0f} Hz" for hertz in findings.tones),
     ]
     if tones:
         report.lines.append(f"Tones cancelled: {', '.join(tones)}.")
-    if findings.reference:
-        report.lines.append(_REFERENCE_USES[findings.reference])
+    if findings.reference_use:
+        report.lines.append(_REFERENCE_USES[findings.reference_use])

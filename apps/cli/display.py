@@ -53,8 +53,8 @@ def _picture(status: Status, *, bypassed: bool) -> str:
         [
             f"in   {bar(status.input_db)}",
             f"out  {bar(status.output_db)}   reduction {status.input_db - status.output_db:5.1f} dB",
-            f"{status.seconds:.0f} s   latency {1000 * status.latency:.0f} ms + "
-            f"devices {1000 * status.device_latency:.0f} ms   "
+            f"{status.seconds:.0f} s   latency {status.latency_ms:.0f} ms + "
+            f"devices {status.device_latency_ms:.0f} ms   "
             f"load {status.load:.0%}   dropouts {status.dropouts}",
             f"b: bypass what is played ({'ON' if bypassed else 'off'})   q: stop",
         ]

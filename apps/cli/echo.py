@@ -6,7 +6,7 @@ import dataclasses
 from ..echo import EchoCanceller, EchoFindings, find_offset
 from . import batch, options
 from .cleaning import open_stream
-from .report import Report
+from .report import Report, changed_by
 
 _SECONDS_READ = 60  # to align the two files
 
@@ -43,16 +43,16 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     if arguments.plot:
         from . import plots
 
-        plots.save(plots.before_and_after(stream, " ".join(report.lines[-2:])), arguments.plot)
+        plots.save(plots.before_and_after(stream, f"Echo cancelling. {_path(canceller.findings())}"), arguments.plot)
     return report
 
 
 def describe(findings: EchoFindings, report: Report) -> None:
     report.figures |= dataclasses.asdict(findings)
+    report.lines += [_path(findings), f"The level {changed_by(findings.reduction_db)}, near talk included."]
+
+
+def _path(findings: EchoFindings) -> str:
     if findings.delay_ms is None:
-        report.lines.append("No echo of the far end was found.")
-    else:
-        report.lines.append(
-            f"Echo delay {findings.delay_ms:.1f} ms, clock drift {round(findings.drift_ppm or 0):+d} ppm."
-        )
-    report.lines.append(f"The level fell by {findings.reduction_db:.1f} dB, near talk included.")
+        return "No echo of the far end was found."
+    return f"Echo delay {findings.delay_ms:.1f} ms, clock drift {round(findings.drift_ppm or 0):+d} ppm."

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from adaptive import ALGORITHMS, AdaptiveError, Filter, alignment, load
+from adaptive.errors import require_count
 from adaptive.kernels.arrays import Array
 from adaptive.signals import open_signal
 
@@ -20,6 +19,7 @@ from .report import Report, counted
 _AUDIO_RATE = 8000  # Hz
 _AUDIO_TAPS, _OTHER_TAPS = 512, 32
 _LEAD_SHARE = 8  # a reference that is moved is left one part in this many of the taps early
+_MAX_DELAY = 2**24  # samples
 _NOTHING_CANCELLED_DB = 0.5
 
 
@@ -61,14 +61,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
+    require_count("--delay", arguments.delay or 0, _MAX_DELAY, -_MAX_DELAY)
     stream = open_stream(arguments, arguments.desired)
     adaptive_filter = _loaded(arguments) if arguments.load else _built(arguments, stream.signal.rate)
 
     def shift(signal: Array, reference: Array) -> int:
         if arguments.delay is not None:
-            return int(np.clip(arguments.delay, -alignment.FRAMES_READ * 32, alignment.FRAMES_READ * 32))
-        delay = alignment.find_delay(reference, signal, reach=range(adaptive_filter.taps))
-        return 0 if delay is None else delay - adaptive_filter.taps // _LEAD_SHARE
+            return int(arguments.delay)
+        taps = adaptive_filter.taps
+        return alignment.find_shift(signal, reference, reach=taps, lead=taps // _LEAD_SHARE)
 
     def errors(pairs: Pairs) -> Iterator[Array]:
         for d, x in pairs:

@@ -60,13 +60,8 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
 
     found = [canceller.findings() for canceller in cancellers]
     main = max(range(len(groups)), key=lambda index: (found[index].cleaned.sum(), len(groups[index].columns)))
-    report = streams[main].report(arguments, clipped)
     names = [name for group in groups for name in group.names]
-    del report.figures["reduction_db"]  # offsets and gaps make it meaningless
-    report.figures["channels"], report.lines[0] = (
-        len(names),
-        f"Wrote {arguments.output}: {counted(len(names), 'channel')} at {report.figures['rate']:,g} Hz.",
-    )
+    report = streams[main].report(arguments, len(names), clipped)
     examined = {column for group in groups for column in group.columns}
     if others := [column for column in range(len(signal.recording.channels)) if column not in examined]:
         report.lines.append(f"Left as they are: {signal.recording.listing(others)}.")
@@ -78,15 +73,12 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     return report
 
 
-def describe(
-    findings: HumFindings, report: Report, names: list[str] | None = None, groups: list[HumFindings] | None = None
-) -> None:
+def describe(findings: HumFindings, report: Report, names: list[str], groups: list[HumFindings] | None = None) -> None:
     """`groups` are the findings at each of a recording's rates, and `names` all their channels."""
     before, after, cleaned = (
         np.concatenate([getattr(group, part) for group in groups or [findings]])
         for part in ("before", "after", "cleaned")
     )
-    names = names or [f"channel {number + 1}" for number in range(len(before))]
     rows = [
         {"name": name, "before": old, "after": new, "cleaned": changed}
         for name, old, new, changed in zip(names, before, after, cleaned, strict=True)

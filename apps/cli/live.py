@@ -21,7 +21,7 @@ from ..identification import Identifier
 from ..live import Live, Recorder, probe
 from . import denoise, echo, hum, identify, options
 from .display import display
-from .report import Report, counted, lasting
+from .report import Report, counted
 
 _CLEANERS = {"denoise": denoise, "hum": hum, "echo": echo}
 _PURPOSES = {
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="OUT",
             help="the response" if measures else "record the result, or - for WAV on a pipe",
         )
-        command.add_argument("--force", action="store_true", help="replace an output that exists")
+        options.add_force(command)
         command.add_argument(
             "--seconds",
             type=float,
@@ -57,11 +57,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.add_argument("--device", help="the input, by number or part of its name")
         command.add_argument(
             "--channels",
-            type=int,
-            nargs="+",
+            type=_numbers,
             default=[1],
-            metavar="N",
-            help="its microphones, counted from 1 (default: 1)",
+            metavar="LIST",
+            help="its microphones, counted from 1, as in 1,2 (default: 1)",
         )
         command.add_argument("--rate", type=int, metavar="HZ", help="default: the device's own, up to 48000")
         command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print the summary as JSON")
@@ -69,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if name in ("echo", "identify"):
             command.add_argument("--speaker", metavar="DEVICE", help="the output that the microphone hears")
         if measures:
-            command.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+            options.add_plot(command)
             identify.add_settings(command)
             continue
         command.add_argument(
@@ -87,6 +86,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
         command.add_argument("-r", "--reference", required=name == "echo", help=what)
         _CLEANERS[name].add_settings(command)
+
+
+def _numbers(text: str) -> list[int]:
+    if not all(word.strip().isdecimal() for word in text.split(",")):
+        raise argparse.ArgumentTypeError(f"give numbers between commas, not {text!r}")
+    return [int(word) for word in text.split(",")]
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -121,19 +126,14 @@ def _clean(arguments: argparse.Namespace, rate: int) -> Report:
         play=arguments.play,
     )
     take = _Take(live, arguments.seconds)
+    names, clipped = [f"channel {number}" for number in arguments.channels], 0
     with contextlib.closing(take.blocks()) as blocks:
         if arguments.output is None:
             sum(map(len, blocks))
         else:
-            write_signal(arguments.output, [f"channel {number}" for number in arguments.channels], blocks, rate)
-    kept = f"Wrote {arguments.output}" if arguments.output else "Cleaned"
-    report = take.report(
-        Report(
-            [f"{kept}: {lasting(take.frames, rate)}."],
-            {"output": arguments.output, "rate": rate, "frames": take.frames},
-        )
-    )
-    command.describe(live.cleaner.findings(), report)
+            clipped = write_signal(arguments.output, names, blocks, rate)
+    report = take.report(Report.of_output(arguments.output, rate, take.frames, len(names), clipped))
+    command.describe(live.cleaner.findings(), report, *([names] if command is hum else []))
     return report
 
 
@@ -180,10 +180,11 @@ class _Take:
 
     def report(self, report: Report) -> Report:
         status = self._live.status()
-        report.figures |= {name: getattr(status, name) for name in ("latency", "device_latency", "load", "dropouts")}
+        report.figures |= {
+            name: getattr(status, name) for name in ("latency_ms", "device_latency_ms", "load", "dropouts")
+        }
         report.lines.append(
-            f"Added latency {1000 * status.latency:.0f} ms, load {status.load:.0%}, "
-            f"{counted(status.dropouts, 'dropout')}."
+            f"Added latency {status.latency_ms:.0f} ms, load {status.load:.0%}, {counted(status.dropouts, 'dropout')}."
         )
         return dataclasses.replace(report, failure=str(self.fault) if self.fault else None)
 

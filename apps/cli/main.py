@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from adaptive.errors import AdaptiveError
 
-from .report import Report, printable
+from .report import Report, printable, sentence
 
 COMMANDS = {
     "filter": "cancel what a reference explains, with any of the adaptive filters",
@@ -79,15 +79,6 @@ def main(words: Sequence[str] | None = None) -> int:
         return _fail(sentence(error))
     finally:
         log.removeHandler(notices)
-
-
-def sentence(error: BaseException) -> str:
-    """What to tell the user about an error."""
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    if isinstance(error, MemoryError):
-        return "There is not enough memory: use fewer channels or taps."
-    return str(error) if isinstance(error, AdaptiveError) else f"{type(error).__name__}: {error}"
 
 
 def _fail(message: str) -> int:

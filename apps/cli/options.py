@@ -24,9 +24,17 @@ class _Output(argparse.Action):
 def add_files(parser: argparse.ArgumentParser, what: str) -> None:
     """Where the results go, and the rate of a file that has none."""
     parser.add_argument("-o", "--output", action=_Output, required=True, metavar="OUT", help=what)
-    parser.add_argument("--force", action="store_true", help="replace an output that exists; inputs are never replaced")
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+    add_force(parser)
+    add_plot(parser)
     parser.add_argument("--rate", type=float, metavar="HZ", help="the sample rate, in place of what the file says")
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace an output that exists; inputs are never replaced")
+
+
+def add_plot(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
 
 
 def check_outputs(arguments: argparse.Namespace, inputs: Iterable[Signal | None], *others: Path | None) -> None:

@@ -1,6 +1,7 @@
 """`adaptive predict`."""
 
 import argparse
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -46,22 +47,19 @@ def run(arguments: argparse.Namespace) -> Report:
     if arguments.residual and steps and not as_table:
         raise AdaptiveError("The future has no residual: leave out --forecast or --residual.")
     count, meter = len(signal.columns), Meter(detailed=False)
-    recent = np.zeros((0, 2 * count))
+    recent, future = np.zeros((0, 2 * count)), np.zeros((0, count))
 
     def rows(blocks: Iterator[Array]) -> Iterator[Array]:
-        nonlocal recent
+        nonlocal recent, future
         for block in meter.watch(blocks):
             unknown = max(0, arguments.horizon - meter.frames + len(block))
             predicted = predictor.process(block)
             known = np.vstack([np.full_like(predicted[:unknown], np.nan), predicted[unknown:]])
             recent = np.vstack([recent, np.hstack([block, known])[-_PLOTTED_SAMPLES:]])[-_PLOTTED_SAMPLES:]
-            yield (
-                np.hstack([block, block - known, known])
-                if as_table
-                else block - predicted
-                if arguments.residual
-                else predicted
-            )
+            if as_table:
+                yield np.hstack([block, block - known, known])
+            else:
+                yield block - predicted if arguments.residual else predicted
         future = predictor.forecast(steps)
         yield np.hstack([np.full((steps, 2 * count), np.nan), future]) if as_table else future
 
@@ -72,13 +70,10 @@ def run(arguments: argparse.Namespace) -> Report:
             arguments.output, names, rows(followed(signal.blocks(), advance)), signal.rate, frames, signal.recording
         )
 
-    scores, future = predictor.scores(), predictor.forecast(steps)
-    figures = {"output": arguments.output, "frames": meter.frames, "horizon": arguments.horizon, "clipped": clipped}
-    figures |= {"gain_db": scores.gain_db, "repeat_gain_db": scores.repeat_gain_db, "orders": scores.orders}
-    report = Report(
-        [f"Wrote {arguments.output}: {counted(meter.frames, 'sample')}, and {steps:,} forecast."],
-        figures | {"forecast": future[:, 0] if count == 1 else future},
-    )
+    scores, recording = predictor.scores(), signal.recording
+    report = Report.of_output(arguments.output, signal.rate, meter.frames, count, clipped)
+    report.figures |= dataclasses.asdict(scores)
+    report.figures |= {"horizon": arguments.horizon, "forecast": future[:, 0] if count == 1 else future}
     report.lines.append(
         f"Prediction gain {scores.gain_db:.1f} dB, {counted(arguments.horizon, 'step')} ahead at order "
         f"{', '.join(map(str, scores.orders))}; repeating the last value gains {scores.repeat_gain_db:.1f} dB."
@@ -88,7 +83,9 @@ def run(arguments: argparse.Namespace) -> Report:
             f"Next in {name}: "
             f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
         )
-    report.note_clipping(clipped)
+    others = [column for column in range(len(recording.channels)) if column not in (*signal.columns, *recording.labels)]
+    if others and not signal.picked:
+        report.lines.append(f"Not taken for signals, unless named with --column: {recording.listing(others)}.")
     if arguments.plot:
         from . import plots
 

@@ -3,7 +3,10 @@
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from pathlib import Path
+from typing import Any, Self, TextIO
+
+from adaptive.errors import AdaptiveError
 
 
 @dataclass
@@ -13,11 +16,18 @@ class Report:
     warnings: list[str] = field(default_factory=list)
     failure: str | None = None  # why the command, though it has something to show, did not succeed
 
-    def note_clipping(self, samples: int) -> None:
-        if samples:
-            self.warnings.append(
-                f"{counted(samples, 'sample')} passed full scale and were clipped: write .npy to keep them."
+    @classmethod
+    def of_output(cls, path: Path | None, rate: float | None, frames: int, channels: int, clipped: int) -> Self:
+        """How the report of every command that puts out a signal begins."""
+        report = cls(
+            [f"{f'Wrote {path}' if path else 'Cleaned'}: {counted(channels, 'channel')} of {lasting(frames, rate)}."],
+            {"output": path, "rate": rate, "frames": frames, "channels": channels, "clipped": clipped},
+        )
+        if clipped:
+            report.warnings.append(
+                f"{counted(clipped, 'sample')} passed full scale and were clipped: write .npy to keep them."
             )
+        return report
 
     def show(self, *, as_json: bool, to: TextIO) -> None:
         if as_json:
@@ -40,6 +50,15 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int) else str(value)
 
 
+def sentence(error: BaseException) -> str:
+    """What to tell the user about an error."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "There is not enough memory: use fewer channels or taps."
+    return str(error) if isinstance(error, AdaptiveError) else f"{type(error).__name__}: {error}"
+
+
 def printable(text: str) -> str:
     """Names from files must not send control codes to the terminal."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)
@@ -47,6 +66,10 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def changed_by(reduction_db: float) -> str:
+    return f"{'rose' if round(reduction_db, 1) < 0 else 'fell'} by {abs(reduction_db):.1f} dB"
 
 
 def lasting(frames: int, rate: float | None) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from adaptive.kernels.jit import inline, kernel
+from adaptive.kernels.runs import fade
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
@@ -54,7 +55,7 @@ def arbitrate(verdicts: Array, alone_report: Array, cancelled_report: Array, can
         _weigh_harm(verdict, gains, before, after)
         _decide(verdict)
         share = min(max(verdict.share + (_FADE if verdict.helps and not verdict.holds_voice else -_FADE), 0.0), 1.0)
-        _fade(pointer(out, index * hop), pointer(cancelled, index * hop), hop, verdict.share, share)
+        fade(pointer(out, index * hop), pointer(cancelled, index * hop), hop, verdict.share, share)
         verdict.share = share
 
 
@@ -92,10 +93,3 @@ def _decide(verdict: Any) -> None:
     verdict.helps = verdict.benefit_db > (_USELESS_DB if verdict.helps else _HELPS_DB)
     if verdict.harm < _CERTAIN:
         verdict.harm *= 1 - _PARDON
-
-
-@inline
-def _fade(out: Pointer, other: Pointer, count: int, start: float, end: float) -> None:
-    first, slope = np.float32(start), np.float32((end - start) / count)
-    for i in range(count):
-        out[i] += (first + slope * np.float32(i)) * (other[i] - out[i])

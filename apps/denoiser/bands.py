@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.kernels.arrays import WIDEST_REGISTER, Array
 from adaptive.kernels.jit import inline
 from adaptive.kernels.simd import Pointer, fma, lanes, load, pointer, total, zeros
 
@@ -24,7 +24,6 @@ CENTRES_HZ = np.concatenate(
     ]
 )
 _ABOVE_HZ = 8500  # from here up, all bins share one value
-_PADDING = 16  # floats in the widest register
 
 
 class Bands(NamedTuple):
@@ -46,7 +45,7 @@ def new_bands(rate: float, size: int) -> Bands:
     # A narrow band is one bin at any rate: a mean of two would vary less than the noise that the network knows.
     triangles[:NARROW_BANDS] = np.arange(len(hertz)) == np.round(CENTRES_HZ[:NARROW_BANDS, None] / hertz[1])
     first, width = np.argmax(triangles > 0, axis=1), np.count_nonzero(triangles, axis=1)
-    weights = np.zeros((BANDS, width.max() + _PADDING), np.float32)
+    weights = np.zeros((BANDS, width.max() + WIDEST_REGISTER), np.float32)
     for row, triangle in zip(weights, triangles, strict=True):
         row[: np.count_nonzero(triangle)] = triangle[triangle > 0] / triangle.sum()
     below = np.minimum(place.astype(np.uint32), BANDS - 1)

@@ -11,12 +11,14 @@ import numpy as np
 from adaptive.filters.frequency_domain import KalmanFilter
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.jit import kernel
+from adaptive.kernels.runs import fade
+from adaptive.kernels.simd import pointer
 
-from ..echo.linear import LinearStage, Path
+from ..echo.linear import EchoPath, LinearStage
 from .framing import Framing
 from .lead import MOST_EARLY_SECONDS
 
-_AGILE_PATH = Path(
+_AGILE_PATH = EchoPath(
     seconds=0.192, longest_delay=MOST_EARLY_SECONDS, steady_change=2e-4, quick_change=0.1, distorts=False
 )
 _STEADY_SECONDS = 0.16  # of path: a longer filter converges more slowly
@@ -53,6 +55,5 @@ def _blend(residue: Array, other: Array, block: int, state: Array) -> None:
             difference = np.float64(residue[i] - other[i])
             advantage, gap = advantage + residue[i] * difference, gap + difference * difference
         first, share = share, min(max(advantage / gap, 0.0), 1.0) if gap > 0 else 0.0
-        for i in range(block):
-            residue[start + i] += (first + (share - first) * i / block) * (other[start + i] - residue[start + i])
+        fade(pointer(residue, start), pointer(other, start), block, first, share)
     state[0], state[1], state[2] = advantage, gap, share

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, get_args
 
 from numpy.typing import ArrayLike
 
-from adaptive.errors import AdaptiveError, require_number
+from adaptive.errors import require_number
 from adaptive.kernels.arrays import Array
 
 from ..stream import BlockCleaner
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from .reference import ReferencedChannel
 
 MIN_RATE, MAX_RATE = 8000, 96_000  # Hz
-MAX_CHANNELS, MAX_REFERENCES = 64, 8
 DEFAULT_STRENGTH, MAX_STRENGTH = 1.0, 2.0
 
 
@@ -33,6 +32,7 @@ class Denoiser(BlockCleaner):
     """
 
     _NAMES = ("noisy", "reference")
+    _MAX_WIDTHS = (64, 8)
 
     def __init__(self, rate: float, *, strength: float = DEFAULT_STRENGTH) -> None:
         self.rate = require_number("rate", rate, MIN_RATE, most=MAX_RATE)
@@ -50,16 +50,11 @@ class Denoiser(BlockCleaner):
             noise_reduction_db=sum(reductions) / max(len(reductions), 1),
             mains=next((each.mains for each in cancellers if each.mains), None),
             tones=tuple(sorted({round(hertz): hertz for each in cancellers for hertz in each.tones}.values())),
-            reference=best.use if best else None,
-            reference_lead=best.lead if best else None,
+            reference_use=best.use if best else None,
+            reference_lead_ms=best.lead_ms if best else None,
         )
 
     def _start_channels(self, channels: int, references: int) -> None:
-        for name, count, most in zip(self._NAMES, (channels, references), (MAX_CHANNELS, MAX_REFERENCES), strict=True):
-            if count > most:
-                raise AdaptiveError(
-                    f"{name} has {count} channels, and at most {most} are supported: time goes along axis 0."
-                )
         settings = self.rate, self._framing, self.strength
         self._meters = [ReductionMeter(self.block) for _ in range(channels)]
         self._referenced: list[ReferencedChannel] = []

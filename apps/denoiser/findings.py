@@ -13,5 +13,5 @@ class DenoiseFindings:
     noise_reduction_db: float  # how far the background has fallen, over the stream so far
     mains: int | None  # 50 or 60, if hum was found
     tones: tuple[float, ...]  # the other fundamentals that are being cancelled now, in Hz
-    reference: ReferenceUse | None  # None without one. It is used only while "cancelling"
-    reference_lead: float | None  # seconds by which it hears the noise first, once that is clear; negative if late
+    reference_use: ReferenceUse | None  # None without one. It is used only while "cancelling"
+    reference_lead_ms: float | None  # by which it hears the noise first, once that is clear; negative if late

@@ -3,11 +3,10 @@
     features -> dense -> LSTM -> dense -> a threshold and slopes for each band, applied to that band's own cues
              -> a correction from each band's neighbours, by weights that all bands share
 
-The weights come from training/train.py, which holds the same network in PyTorch.
+The weights come from training/train.py, and training/model.py holds the same network in PyTorch.
 """
 
 import functools
-from importlib import resources
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.elementary import ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer
+from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
@@ -55,9 +54,9 @@ class Network(NamedTuple):
 @functools.cache
 def trained_weights() -> Weights:
     """Read once, and shared by every stream."""
-    with resources.files(__package__).joinpath("weights.npz").open("rb") as file, np.load(file) as stored:
-        entry, memory, middle, rule = (new_layer(stored[name]) for name in Weights._fields[:-1])
-        return Weights(entry, memory, middle, rule, np.array(stored["correction"], np.float32, order="C"))
+    stored = stored_matrices(__package__)
+    entry, memory, middle, rule = (new_layer(stored[name]) for name in Weights._fields[:-1])
+    return Weights(entry, memory, middle, rule, np.array(stored["correction"], np.float32, order="C"))
 
 
 def new_network(weights: Weights) -> Network:

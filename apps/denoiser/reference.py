@@ -63,9 +63,9 @@ class ReferencedChannel:
         return "too late" if -self._lead > self._held else "unrelated"
 
     @property
-    def lead(self) -> float | None:
-        """Seconds by which the reference hears the noise before the microphone, once that is clear."""
-        return None if math.isnan(self._lead) else self._lead / self._rate
+    def lead_ms(self) -> float | None:
+        """By how much the reference hears the noise before the microphone, once that is clear."""
+        return None if math.isnan(self._lead) else 1000 * self._lead / self._rate
 
     def _without_offsets(self, signals: Array) -> Array:
         if self._offsets is None:

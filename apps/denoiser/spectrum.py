@@ -5,15 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels import fft, stft
-from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.arrays import WIDEST_REGISTER, Array, aligned_zeros
 from adaptive.kernels.elementary import ZERO
 from adaptive.kernels.jit import subroutine
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS, Bands, new_bands, pool
 from .framing import frame_length
-
-_PADDING = 16  # floats that pooling may read past the last bin
 
 
 class Spectrum(NamedTuple):
@@ -43,7 +41,8 @@ def new_spectrum(rate: float, window: Array) -> Spectrum:
     size = len(window)
     history, own_window, frame = aligned_zeros((3, size), np.float32)
     own_window[:] = window
-    real, imaginary, power = aligned_zeros((3, fft.padded_bins(size, np.float32) + _PADDING), np.float32)
+    bins = fft.padded_bins(size, np.float32) + WIDEST_REGISTER  # pooling reads past the last
+    real, imaginary, power = aligned_zeros((3, bins), np.float32)
     band_power, plan = aligned_zeros(BANDS, np.float32), fft.new_plans(1, size, np.float32)[0]
     return Spectrum(history, own_window, frame, real, imaginary, power, band_power, plan, new_bands(rate, size))
 

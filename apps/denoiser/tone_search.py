@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from adaptive.kernels.arrays import Array
-from adaptive.kernels.fft import power_spectra
+from adaptive.kernels.fft import periodograms
 
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
 _BAND_BINS = 32  # a tone must stand above the median of its band
@@ -31,7 +31,7 @@ class ToneSearch:
 
     def find(self, x: Array) -> list[float]:
         """The frequencies of the tones in x[frames], strongest first."""
-        powers = power_spectra(x.reshape(-1, len(self._window)), self._window, len(self._window))
+        powers = periodograms(x.reshape(-1, len(self._window)), self._window, len(self._window))
         steady = powers.min(axis=0)
         bands = steady[self._first : self._first + self._bands * _BAND_BINS].reshape(-1, _BAND_BINS)
         bins = np.flatnonzero(bands > _PROMINENCE * np.sort(bands)[:, _BAND_BINS // 2, None]) + self._first

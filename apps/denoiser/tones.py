@@ -16,6 +16,7 @@ from .tone_search import ToneSearch
 MOST_TONES = 6
 _HARMONICS = 8  # of each tone
 _LOOK_SECONDS = 0.9  # a tone must be seen in two looks running, which no vowel lasts
+_MAINS_LOOK_SECONDS = 10.0  # seldom, since any hum that can be heard shows as tones, which prompt a search
 _STEADY = 0.007  # the share by which its frequency may change between them: less than any voice does
 _ASTRAY = 0.05  # a tracker that has moved by this share is following something else
 _APART_BINS = 2.0  # of the search. Nearer sightings are one tone.
@@ -28,7 +29,7 @@ class ToneCanceller:
 
     def __init__(self, rate: float) -> None:
         self._rate, self._search = rate, ToneSearch(rate, _LOOK_SECONDS)
-        self._mains = CausalCanceller(rate, None, 1, 0)
+        self._mains = CausalCanceller(rate, None, 1, 0, _MAINS_LOOK_SECONDS)
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
         self._filled = self._cancelled = 0  # frames of that, and those of them that have been through the cancellers
         self._idle_until = 0  # up to there they would change nothing, and are spared the calls
@@ -76,8 +77,10 @@ class ToneCanceller:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = [c for c in self._combs if c.cancelling.any() and _near(c.hertz, c.source.hertz, _ASTRAY)]
         earlier, self._seen = self._seen, self._search.find(self._left)
-        self._mains.is_suspected = bool(self._seen or self._combs)
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
+        if lasting and self._mains.search_now():
+            self._combs, self._seen = [], []  # they were probably its harmonics
+            return
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
             restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
             comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)

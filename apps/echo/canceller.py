@@ -2,25 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adaptive.errors import AdaptiveError, require_count, require_number
+from adaptive.errors import AdaptiveError, require_number
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.correlate import dot
 from adaptive.kernels.jit import kernel
 from adaptive.kernels.simd import pointer
 
 from ..stream import BlockCleaner
-from .linear import LinearStage, Path
+from .linear import EchoPath, LinearStage
 from .network import trained_weights
 from .suppressor import Suppressor
 
-MIN_RATE, MAX_RATE = 8000, 48000
-MAX_MICROPHONES = 64
-MAX_FAR_CHANNELS = 2
+MIN_RATE, MAX_RATE = 8000, 48_000  # Hz
 _MAX_LATENCY = 0.016  # seconds
 _LONGEST_BLOCK = 0.012  # seconds: leaves the suppressor's frames at least 4 ms of overlap
 _RECENT = 1.0  # seconds over which the recent reduction is measured
@@ -50,12 +47,11 @@ class EchoCanceller(BlockCleaner):
         linear: Only subtract the echo's estimate. That leaves more echo, but nothing that troubles a recogniser.
     """
 
-    _NAMES: ClassVar[tuple[str, str]] = ("mic", "far")
+    _NAMES = ("mic", "far")
+    _MAX_WIDTHS = (64, 2)
 
     def __init__(self, rate: float, *, linear: bool = False) -> None:
-        self.rate, self.linear = require_number("rate", rate), linear
-        if not MIN_RATE <= self.rate <= MAX_RATE:
-            raise AdaptiveError(f"Echo is cancelled at 8,000 to 48,000 Hz, not {rate:,g}: resample both signals.")
+        self.rate, self.linear = require_number("rate", rate, MIN_RATE, most=MAX_RATE), linear
         self.block, self._overlap = framing(self.rate)
         self.latency = self.block - 1 + (0 if linear else self._overlap)
         self._stages: list[LinearStage] = []
@@ -74,9 +70,7 @@ class EchoCanceller(BlockCleaner):
     def _start_channels(self, channels: int, references: int) -> None:
         if not references:
             raise AdaptiveError("Cancelling echo needs the far end too: pass what the loudspeaker played.")
-        require_count("The number of microphones", channels, MAX_MICROPHONES)
-        require_count("The number of far-end channels", references, MAX_FAR_CHANNELS)
-        path = Path()
+        path = EchoPath()
         self._stages = [LinearStage(self.rate, self.block, references, path) for _ in range(channels)]
         self._suppressors = [
             Suppressor(self.rate, self.block, self._overlap, references, path.longest_delay, trained_weights())

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import FAINTEST
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import Transform, clear, correlation_at, load_bins, store_bins, to_frame, to_spectrum
+from adaptive.kernels.partitioned import Transform, correlation_at, load_bins, store_bins, to_frame, to_spectrum
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Pointer, fma, lanes, like, pointer, total, zeros
 
 _BINS = 64  # about 4 kHz
@@ -24,7 +26,6 @@ CLEAR_PEAK = 5.5  # standard deviations: chance reaches about 5 between two voic
 _OWN_SHARE = 0.01  # of the energy around a peak counts against it: voiced sounds raise whole blocks of lags
 _AGREEING = 3  # searches in a row that must give the same delay
 _WARM_UP = 0.05  # of the memory must be filled: the first few blocks correlate with anything
-_LEAST = np.float32(1e-30)
 
 FINDING = np.dtype(
     [
@@ -108,7 +109,7 @@ def _whiten(values: Pointer, bins: int, levels: Pointer, out: Pointer) -> None:
         )
         mean += levels[k] / np.float32(_BINS)
     levels[_BINS] = max(mean, _PEAK_DECAY * levels[_BINS])
-    floor = np.float32(_FAINT) * levels[_BINS] + _LEAST
+    floor = np.float32(_FAINT) * levels[_BINS] + FAINTEST
     for k in range(_BINS):
         scale = np.float32(1) / np.sqrt(levels[k] + floor)
         out[k], out[_BINS + k] = scale * values[k], scale * values[bins + k]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from adaptive.kernels.arrays import Array
+from adaptive.kernels.elementary import FAINTEST
 from adaptive.kernels.jit import inline
 from adaptive.kernels.simd import Pointer
 
@@ -16,8 +17,7 @@ _LIKELY_DRIFT = 100e-6  # standard deviation before anything is known
 _MAX_DRIFT = 1000e-6
 _JITTER = 1.5e-4  # variance that the timing gains each block, in samples squared
 _WANDER = 1e-7  # standard deviation of the drift's change each block
-_DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
-_LEAST = np.float32(1e-30)
+DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
 
 CLOCK = np.dtype([(name, "f8") for name in ("slip", "timing_variance", "covariance", "slip_variance")])
 
@@ -36,11 +36,11 @@ def track_drift(clock: Any, block: int, bins: int, mic: Pointer, error: Pointer,
     for k in range(block - block // 8):  # the aligner's band
         y_real, y_imaginary = mic[k] - error[k], mic[bins + k] - error[bins + k]
         power = error[k] * error[k] + error[bins + k] * error[bins + k]
-        weight = np.float32(k) / (noise[k] + power + _LEAST)
+        weight = np.float32(k) / (noise[k] + power + FAINTEST)
         lateness += weight * (error[k] * y_imaginary - error[bins + k] * y_real)
         information += weight * np.float32(k) * (y_real * y_real + y_imaginary * y_imaginary)
     radians = np.pi / block  # for each sample, in the first bin
-    scale = radians / _DEPENDENCE
+    scale = radians / DEPENDENCE
     return _correct(clock, block, float(lateness) * scale, float(information) * radians * scale)
 
 

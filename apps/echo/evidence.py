@@ -19,8 +19,8 @@ from .envelope import Envelopes, likeliest_lag, new_envelopes
 from .filter_pair import HEALTH_SIGNS
 from .linear import CLARITY, DELAY, HAS_ECHO, HEALTH
 
-# Rows of band powers. ERROR is the linear stage's output, and the doubts are what its filters expect to leave.
-MIC, ERROR, ESTIMATE, FAR, ALIGNED, STEADY, QUICK = range(7)
+# Rows of band powers. ERROR is the linear stage's output, and the last two are what its filters expect to leave.
+MIC, ERROR, ESTIMATE, FAR, ALIGNED, STEADY_LEFT, QUICK_LEFT = range(7)
 POWERS = 7
 FEATURES = 16  # rows: the first holds numbers about the whole block, and each of the others has one for each band
 
@@ -105,8 +105,8 @@ def _describe_bands(powers: Pointer, memory: Pointer, mic_level: Single, far_lev
     _against_level(far_hold, far_level, _row(out, 2))
     _ratio(mic, error, _row(out, 3))
     _ratio(_row(powers, ESTIMATE), error, _row(out, 4))
-    _ratio(_row(powers, STEADY), error, _row(out, 5))
-    _ratio(_row(powers, QUICK), error, _row(out, 6))
+    _ratio(_row(powers, STEADY_LEFT), error, _row(out, 5))
+    _ratio(_row(powers, QUICK_LEFT), error, _row(out, 6))
     _ratio(_row(memory, _FLOOR), error, _row(out, 7))
     _ratio(tail, error, _row(out, 8))
     _ratio(lasting_mic, _row(memory, _LASTING_ERROR), _row(out, 9))

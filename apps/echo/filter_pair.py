@@ -13,7 +13,6 @@ from adaptive.kernels.jit import inline, subroutine
 from adaptive.kernels.partitioned import (
     Spectra,
     Transform,
-    clear,
     constrain_in_turn,
     convolve,
     error_spectrum,
@@ -21,6 +20,7 @@ from adaptive.kernels.partitioned import (
     to_frame,
     to_spectrum,
 )
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Pointer, move, pointer
 
 from .pruning import prune

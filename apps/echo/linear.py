@@ -12,7 +12,8 @@ from adaptive.kernels import fft, kalman
 from adaptive.kernels.arrays import Array, aligned_zeros
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import bind, inline, kernel
-from adaptive.kernels.partitioned import Spectra, Transform, clear, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels.partitioned import Spectra, Transform, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Pointer, move, pointer
 
 from . import filter_pair
@@ -51,7 +52,7 @@ PROGRESS = np.dtype(
 )
 
 
-class Path(NamedTuple):
+class EchoPath(NamedTuple):
     """How to model the way from the reference to the microphone."""
 
     seconds: float = 0.256  # of response after the delay
@@ -77,7 +78,7 @@ class State(NamedTuple):
 class LinearStage:
     """Cancels references from one microphone, in whole blocks of float32 and without delay."""
 
-    def __init__(self, rate: float, block: int, references: int, path: Path) -> None:
+    def __init__(self, rate: float, block: int, references: int, path: EchoPath) -> None:
         self.rate, self.block, self.bins = rate, block, fft.padded_bins(2 * block, np.float32)
         partitions, longest = max(1, round(path.seconds * rate / block)), int(path.longest_delay * rate)
         progress = np.zeros(1, PROGRESS)

@@ -12,10 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.elementary import FAINTEST
 from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import Spectra, Transform, clear, convolve, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Pointer, pointer
 
+from .drift import DEPENDENCE
 from .filter_pair import dot
 
 SHAPES = 4
@@ -26,10 +29,8 @@ _EVEN = 0.25  # x^2 is scaled to this share of x at that level
 _PRIOR = 0.05  # variance of each coefficient
 _LIMIT = 2.0  # of each coefficient
 _CHANGE = 2e-5  # share of the prior that comes back each block
-_DEPENDENCE = 10.0  # bins and blocks overlap, so they hold this many times less information than they seem to
 _LEVEL_KEPT = 0.9995  # each block
 _LEVEL_STEP = 1.5  # the shapes are rescaled, and learned afresh, when the level has moved by this factor
-_LEAST = np.float32(1e-30)
 
 LEVEL = np.dtype([(name, "f8") for name in ("unit", "powers", "squares")])
 
@@ -84,7 +85,7 @@ def _ring(speaker: Loudspeaker, shape: int, blocks: int) -> Spectra:
 @subroutine
 def bend(speaker: Loudspeaker, transform: Transform, reference: int, blocks: int, x: Pointer, out: Pointer) -> None:
     """Add the distortion of two blocks of a reference to their spectrum."""
-    unit, frame = np.float32(speaker.level[0].unit) + _LEAST, transform.frame
+    unit, frame = np.float32(speaker.level[0].unit) + FAINTEST, transform.frame
     knee, overlaps, size = np.float32(_FIRST_KNEE) * unit, speaker.overlaps, 2 * transform.block
     overlaps[SHAPES] = _LEVEL_KEPT * overlaps[SHAPES] + dot(x, x, size)
     for shape in range(SHAPES):
@@ -96,7 +97,7 @@ def bend(speaker: Loudspeaker, transform: Transform, reference: int, blocks: int
                 frame[i] = x[i] - min(max(x[i], -knee), knee)
             knee *= np.float32(_KNEE_RATIO)
         overlaps[shape] = _LEVEL_KEPT * overlaps[shape] + dot(frame, x, size)
-        linear_part = np.float32(overlaps[shape] / (overlaps[SHAPES] + _LEAST))
+        linear_part = np.float32(overlaps[shape] / (overlaps[SHAPES] + FAINTEST))
         for i in range(size):
             frame[i] -= linear_part * x[i]
         values, coefficient = spectrum(_ring(speaker, shape, blocks), reference, 0), speaker.coefficients[shape]
@@ -118,7 +119,7 @@ def learn_distortion(
     weights = transform.frame
     for k in range(transform.block):
         power = noise[k] + error[k] * error[k] + error[bins + k] * error[bins + k]
-        weights[k] = np.float32(1) / (np.float32(_DEPENDENCE) * power + _LEAST)
+        weights[k] = np.float32(1) / (np.float32(DEPENDENCE) * power + FAINTEST)
     for i in range(SHAPES):
         first = pointer(speaker.regressors, i * 2 * bins)
         for j in range(i, SHAPES + 1):

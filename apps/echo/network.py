@@ -8,7 +8,6 @@ training/echo.py makes its weights. Each matrix but the last is [inputs and then
 
 import functools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +15,12 @@ import numpy as np
 from adaptive.kernels.arrays import Array, aligned_zeros, round_up
 from adaptive.kernels.elementary import ONE, ZERO, sigmoid, tanh
 from adaptive.kernels.jit import inline
-from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer
+from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
 from .evidence import FEATURES
 
-WEIGHTS_FILE = Path(__file__).with_name("network.npz")
 SUMMARY, MEMORY, CONTEXT, HIDDEN = 64, 96, 4, 16  # units
 OVERSHOOT = 1.02  # of the gain before it is limited, so that it can reach exactly one
 
@@ -46,8 +44,7 @@ class Weights(NamedTuple):
 @functools.cache
 def trained_weights() -> Weights:
     """The weights that come with the package."""
-    with np.load(WEIGHTS_FILE) as stored:
-        return weights_from(stored)
+    return weights_from(stored_matrices(__package__))
 
 
 def weights_from(matrices: Mapping[str, Array]) -> Weights:

@@ -6,6 +6,7 @@ A telephone line's echo fills 16 ms of a filter that is sized for a room.
 import numpy as np
 
 from adaptive.kernels import kalman
+from adaptive.kernels.elementary import TINY
 from adaptive.kernels.jit import inline, subroutine
 from adaptive.kernels.partitioned import spectrum
 from adaptive.kernels.simd import Pointer
@@ -15,7 +16,6 @@ _SPARED = 3  # partitions at the front: the faint end of even a short path lies 
 _SIGNIFICANT = 0.5  # the mean of |W|^2 / P below which a partition counts as empty
 _BROAD = 0.62  # share of the bins that must be about equally well known: a voice leaves too many unheard
 _KEPT = np.float32(0.5)  # of an empty partition's weights and uncertainty, at each turn
-_LEAST = np.float32(1e-36)
 
 
 @subroutine
@@ -39,7 +39,7 @@ def _is_empty(w: Pointer, p: Pointer, block: int, bins: int) -> bool:
         least = min(least, p[k])
     significance = whole = np.float32(0)
     for k in range(1, block):
-        inverse = np.float32(1) / (p[k] + _LEAST)
+        inverse = np.float32(1) / (p[k] + TINY)
         significance += least * inverse * ((w[k] * w[k] + w[bins + k] * w[bins + k]) * inverse)
         whole += least * inverse
     return bool(significance < _SIGNIFICANT * whole and whole > _BROAD * block)

@@ -10,11 +10,24 @@ from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.elementary import ONE
 from adaptive.kernels.jit import bind, inline, kernel, subroutine
 from adaptive.kernels.matrix import WIDTH, multiply, padded
-from adaptive.kernels.partitioned import Transform, clear, to_frame
+from adaptive.kernels.partitioned import Transform, to_frame
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Pointer, move, pointer
 
 from .bands import BANDS, pooling, spreading
-from .evidence import ERROR, ESTIMATE, FAR, FEATURES, MIC, QUICK, STEADY, Evidence, describe, new_evidence, whole_power
+from .evidence import (
+    ERROR,
+    ESTIMATE,
+    FAR,
+    FEATURES,
+    MIC,
+    QUICK_LEFT,
+    STEADY_LEFT,
+    Evidence,
+    describe,
+    new_evidence,
+    whole_power,
+)
 from .linear import IS_PROVEN, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from .network import Weights, judge, new_activations
 
@@ -131,8 +144,8 @@ def _measure_near(state: State, transform: Transform, mic: Pointer, error: Point
         clear(powers, bins)
         _add_power(pointer(spectra, index * 2 * bins), bins, powers)
         _pool(state, powers, row)
-    _pool(state, pointer(told, STEADY_DOUBT * bins), STEADY)
-    _pool(state, pointer(told, QUICK_DOUBT * bins), QUICK)
+    _pool(state, pointer(told, STEADY_DOUBT * bins), STEADY_LEFT)
+    _pool(state, pointer(told, QUICK_DOUBT * bins), QUICK_LEFT)
 
 
 @inline

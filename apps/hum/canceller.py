@@ -26,7 +26,7 @@ class HumCanceller(Cleaner):
 
     rate:   samples per second.
     mains:  50 or 60. By default it is found from the signal.
-    causal: if true, the output has no latency. Otherwise it is about 6 dB cleaner, and `latency` is up to
+    causal: if true, the output has no latency. Otherwise it is cleaner, and `latency` is up to
             180 s; for more than eight channels the first call may shorten that, to bound the memory.
 
     `process(signal, reference)` takes a recording of the mains as an optional reference.
@@ -34,7 +34,7 @@ class HumCanceller(Cleaner):
     """
 
     def __init__(self, rate: float, *, mains: int | None = None, causal: bool = True) -> None:
-        self.rate = require_number("rate", rate, MIN_RATE, MAX_RATE + 1)
+        self.rate = require_number("rate", rate, MIN_RATE, most=MAX_RATE)
         if mains not in (None, *MAINS):
             raise AdaptiveError(f"mains must be 50 or 60, or None to find it, not {mains!r}.")
         self.mains, self.causal = None if mains is None else int(mains), causal

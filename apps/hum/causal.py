@@ -16,8 +16,7 @@ from .search import MAINS, Sighting, find_hum, find_mains
 _FIRST_LOOK_SECONDS = 0.5  # between the first few looks
 _FIRST_LOOKS = 4
 _LOOK_SECONDS = 2.0  # between looks while nothing is being cancelled
-_LOOKS_PER_UNSUSPECTED = 8  # so many pass for one search, while nothing hints at hum
-_WATCH_SECONDS = 10.0  # between checks while something is being cancelled
+_WATCH_SECONDS = 10.0  # and between checks while something is
 _LONGEST_SECONDS = 8.0  # of signal in one look. Beyond this a grid's wander blurs the line.
 _MOST_FRAMES = 2**14  # in one look, unless that is less than _LOOK_SECONDS: it must fit in an audio callback
 _GLANCE_SECONDS = 1.0  # enough to see that the other mains is the stronger one
@@ -36,7 +35,9 @@ def _compile_kernels() -> None:
 class CausalCanceller:
     """Looks happen at fixed frames of the stream, so the output does not depend on how it is cut into calls."""
 
-    def __init__(self, rate: float, mains: int | None, channels: int, references: int) -> None:
+    def __init__(
+        self, rate: float, mains: int | None, channels: int, references: int, look_seconds: float = _LOOK_SECONDS
+    ) -> None:
         self._rate, self._given, self._references = rate, mains, references
         self._columns = groups.split(channels)
         self._span = round(max(_LOOK_SECONDS * rate, min(_LONGEST_SECONDS * rate, _MOST_FRAMES)))
@@ -46,7 +47,7 @@ class CausalCanceller:
         self._combs: list[Comb] = []
         self._mains = self._began = self._logged = 0  # of the combs: their first frame, and blocks in the logbook
         self._logbook = Logbook(channels)
-        self.is_suspected = True  # a caller that watches for tones itself may clear this, to save searches
+        self._look_seconds = look_seconds
         _compile_kernels()
 
     def clean(self, signal: Array, reference: Array | None, out: Array) -> None:
@@ -103,26 +104,34 @@ class CausalCanceller:
         else:
             groups.for_each(cancel_group, len(self._combs), signal.size)
 
+    def search_now(self) -> bool:
+        """Look out of turn, unless hum is being cancelled already. Returns whether a tracker was started."""
+        self._logged = self._log_track(self._logbook)
+        is_remembered = self._history.kept >= _GLANCE_SECONDS * self._rate
+        return is_remembered and not self._is_cancelling() and self._search(_LOOK_SECONDS)
+
     def _look(self) -> None:
-        """Search the recent past, start tracking what is there, and decide when to look again."""
+        """Search the recent past, and decide when to look again."""
         self._logged = self._log_track(self._logbook)
         self._looks += 1
-        if self._looks % self._looks_per_search() == 0:
+        if not self._is_cancelling() or self._looks % self._checks_per_glance == 0:
             # Short looks find new hum soon, and the longer ones at every second and fourth find weak hum.
-            past = self._history.last(round(_LOOK_SECONDS * self._rate) * (self._looks & -self._looks))
-            sighting = find_hum(past, self._rate, self._given, self._references)
-            if sighting and len(past) >= least_rehearsal(sighting.hertz, self._rate) and self._is_news(sighting, past):
-                self._lock(sighting, past)
+            self._search(_LOOK_SECONDS * (self._looks & -self._looks))
         if self._is_cancelling():
-            wait, self._wanted = _WATCH_SECONDS, round(_GLANCE_SECONDS * self._rate)
+            wait, self._wanted = round(_WATCH_SECONDS * self._rate), round(_GLANCE_SECONDS * self._rate)
         else:
-            wait, self._wanted = _FIRST_LOOK_SECONDS if self._looks < _FIRST_LOOKS else _LOOK_SECONDS, self._span
-        self._next_look += round(wait * self._rate)
+            wait = round((_FIRST_LOOK_SECONDS if self._looks < _FIRST_LOOKS else self._look_seconds) * self._rate)
+            self._wanted = wait
+        self._next_look += wait
 
-    def _looks_per_search(self) -> int:
-        if self._is_cancelling():
-            return self._checks_per_glance
-        return 1 if self.is_suspected or self._looks <= _FIRST_LOOKS else _LOOKS_PER_UNSUSPECTED
+    def _search(self, seconds: float) -> bool:
+        """Start tracking what there is in so much of the past. Returns whether that is new."""
+        past = self._history.last(round(seconds * self._rate))
+        sighting = find_hum(past, self._rate, self._given, self._references)
+        if sighting and len(past) >= least_rehearsal(sighting.hertz, self._rate) and self._is_news(sighting, past):
+            self._lock(sighting, past)
+            return True
+        return False
 
     def _is_cancelling(self) -> bool:
         return any(comb.cancelling.any() for comb in self._combs)

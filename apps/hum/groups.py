@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from adaptive.kernels.arrays import Array
-from adaptive.parallel import in_parallel
+from adaptive.parallel import even_slices, in_parallel
 
 Outcome = TypeVar("Outcome")
 
@@ -18,8 +18,7 @@ _WORK_PER_SAMPLE = 200  # as multiply-adds
 
 def split(channels: int) -> list[slice]:
     """The columns of each group. They depend only on the number of channels, so results do not vary by machine."""
-    count = max(1, channels // _LEAST_CHANNELS)
-    return list(itertools.starmap(slice, itertools.pairwise(channels * i // count for i in range(count + 1))))
+    return even_slices(channels, max(1, channels // _LEAST_CHANNELS))
 
 
 def for_each(job: Callable[[int], Outcome], groups: int, samples: int) -> list[Outcome]:

@@ -27,9 +27,13 @@ class History:
         self.position += count
         self._since = self.position
 
+    @property
+    def kept(self) -> int:
+        return min(self.position - self._since, len(self._ring))
+
     def last(self, count: int) -> Array:
         """Up to `count` frames since the last skip, oldest first."""
-        count, stop = min(count, self.position - self._since, len(self._ring)), self.position % len(self._ring)
+        count, stop = min(count, self.kept), self.position % len(self._ring)
         if count <= stop:
             return self._ring[stop - count : stop]
         return np.concatenate([self._ring[stop - count :], self._ring[:stop]])

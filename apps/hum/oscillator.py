@@ -75,12 +75,6 @@ def set_correction(oscillators: Array, angle: float) -> None:
 
 
 @subroutine
-def clear(hum: Pointer, count: int) -> None:
-    for n in range(count):
-        hum[n] = 0
-
-
-@subroutine
 def synthesise(oscillator: Record, amplitudes: Vector, unit: float, hum: Pointer, block: int) -> None:
     """hum[n] += unit * sum over h of Re(amplitudes[h] * exp(j h phase(n))). `hum` has room for whole spans."""
     if greatest(inner(amplitudes, amplitudes)) == 0:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.kernels.arrays import Array
-from adaptive.kernels.fft import power_spectra
+from adaptive.kernels.fft import periodograms
 from adaptive.kernels.jit import kernel
 
 from .harmonics import Source, distinct, folded
@@ -109,7 +109,7 @@ def _spectra(rows: Array, rate: float) -> Array:
     lull = np.take_along_axis(ranked, np.minimum((3 * silent + ranked.shape[1]) // 4, ranked.shape[1] - 1), axis=1)
     weights = np.sqrt(lull) / np.maximum(np.maximum(envelope, 2 * lull), np.finfo(float).tiny)
     weighted = (steps * weights[..., None]).reshape(len(rows), -1)
-    return power_spectra(weighted, _taper(weighted.shape[1]), 1 << math.ceil(math.log2(1.5 * weighted.shape[1])))
+    return periodograms(weighted, _taper(weighted.shape[1]), 1 << math.ceil(math.log2(1.5 * weighted.shape[1])))
 
 
 @functools.lru_cache(maxsize=32)

@@ -11,6 +11,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
+from adaptive.kernels.runs import clear
 from adaptive.kernels.simd import Vector, conj, inner, maximum, pointer, total
 
 from . import amplitude, meter, oscillator, phase, residual, tracking
@@ -162,7 +163,7 @@ def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, 
         tracking.tune(clock, state.oscillators, b, course.phases[known] + (b - known) * speed, speed)
         for c in range(x.shape[1]):
             channel = state.channels[c]
-            oscillator.clear(hum, state.hum.shape[1])
+            clear(hum, state.hum.shape[1])
             for k in range(len(state.harmonics)):
                 weights = get(state.gates[c, k].open) * get(state.measurements[c, k, known].amplitude)
                 oscillator.synthesise(

@@ -14,6 +14,7 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import inline, kernel, subroutine
+from adaptive.kernels.runs import clear, row_of
 from adaptive.kernels.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
 
 from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual, rival
@@ -93,7 +94,7 @@ def cancel(x: Array, out: Array, state: State) -> None:
             _predict_block(state)
         stop = min(len(x), start + PARTS * clock.part - clock.filled)
         for c in range(x.shape[1]):
-            hum, left = _row(state.hum, c, clock.filled), _row(state.residuals, c, clock.filled)
+            hum, left = pointer(row_of(state.hum, c), clock.filled), pointer(row_of(state.residuals, c), clock.filled)
             residual.subtract(
                 state.channels[c], x[start:stop, c], out[start:stop, c], hum, left, clock.pole, clock.flat
             )
@@ -106,11 +107,6 @@ def cancel(x: Array, out: Array, state: State) -> None:
             clock.filled = 0
             clock.blocks += 1
     restore_denormals(mode)
-
-
-@inline
-def _row(table: Array, row: int, column: int) -> Pointer:
-    return pointer(table, row * table.shape[1] + column)
 
 
 @inline
@@ -129,8 +125,8 @@ def _predict_block(state: State) -> None:
     clock.phase, speed = phase.expected(state.tracker[0])
     tune(clock, state.oscillators, clock.blocks, clock.phase, speed)
     for c in range(len(state.channels)):
-        hum, unit = _row(state.hum, c, 0), state.channels[c].unit * clock.swell
-        oscillator.clear(hum, state.hum.shape[1])
+        hum, unit = row_of(state.hum, c), state.channels[c].unit * clock.swell
+        clear(hum, state.hum.shape[1])
         for k in range(len(state.harmonics)):
             weights = get(state.lines[c, k].subtracted)
             oscillator.synthesise(state.oscillators[k], weights, unit, hum, PARTS * clock.part)
@@ -142,7 +138,7 @@ def _measure(state: State) -> None:
     clock = state.clock[0]
     slot = clock.blocks % state.measurements.shape[2]
     for c in range(len(state.channels)):
-        channel, left = state.channels[c], _row(state.residuals, c, 0)
+        channel, left = state.channels[c], row_of(state.residuals, c)
         if state.notch[0].radius:
             rival.remove(state.notch[0], channel, left, PARTS * clock.part)
         heard = 1 - channel.missing / (PARTS * clock.part)

@@ -36,7 +36,8 @@ class Identifier:
         self._form: tuple[int, ...] | None = None
         self._waiting: list[Array] = []  # blocks of the inputs with the output as a last column
         self._frames = 0
-        self._analysis: Analysis | None = None
+        self._analysis: Analysis | None = None  # of the whole records
+        self._latest: Analysis | None = None  # with the waiting samples too, until more come
 
     def process(self, x: ArrayLike, d: ArrayLike) -> None:
         """Take the next samples: x[n] or x[n, inputs], and d[n]."""
@@ -48,6 +49,7 @@ class Identifier:
         if self._form not in (None, np.shape(x)[1:]):
             raise AdaptiveError("x must keep its columns from call to call: reset the identifier or make another.")
         self._form, room = np.shape(x)[1:], _RECORD_SAMPLES // inputs.shape[1]
+        self._latest = None
         cuts = range(room - self._frames, len(inputs) + 1, room)
         for piece in zip(np.split(inputs, cuts), np.split(output, cuts), strict=True):
             self._waiting.append(np.concatenate(piece, axis=1, dtype=float))
@@ -57,16 +59,19 @@ class Identifier:
 
     def result(self) -> Identification:
         """What all the samples so far show. More may follow."""
-        if self._analysis is None and self._frames < max(
-            MIN_FRAMES, 2 * (self.taps or 0) * math.prod(self._form or ())
-        ):
-            wanted = f"twice the {self.taps} taps of each input" if self.taps else str(MIN_FRAMES)
-            raise AdaptiveError(f"{self._frames} samples are too few to identify a system: it takes at least {wanted}.")
-        return self._analysed(copy.deepcopy(self._analysis)).report(self._form or ())
+        return self._so_far().report(self._form or ())
 
     def learning_curve(self) -> tuple[Array, Array]:
         """Sample numbers, and there the power of the error over the output's, before learning from them."""
-        return self._analysed(copy.deepcopy(self._analysis)).learning_curve()
+        return self._so_far().learning_curve()
+
+    def _so_far(self) -> Analysis:
+        least = max(MIN_FRAMES, 2 * (self.taps or 0) * math.prod(self._form or ()))
+        if self._analysis is None and self._frames < least:
+            wanted = f"twice the {self.taps} taps of each input" if self.taps else str(MIN_FRAMES)
+            raise AdaptiveError(f"{self._frames} samples are too few to identify a system: it takes at least {wanted}.")
+        self._latest = self._latest or self._analysed(copy.deepcopy(self._analysis))
+        return self._latest
 
     def _analysed(self, analysis: Analysis | None) -> Analysis:
         if analysis is not None and self._frames < (1 if analysis.dependent else _RECORD_SAMPLES // MAX_INPUTS):

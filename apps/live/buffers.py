@@ -1,5 +1,6 @@
 """Buffers of fixed size between two threads. Each index has one writer, so they need no lock."""
 
+import sys
 import time
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ _WINDOW = 0.5  # seconds over which that lowest point is taken
 _TRIM_WINDOWS = 8  # only what was not needed in so many is dropped, since the phase between two devices wanders
 _CALM_WINDOWS = 40  # after so many, half of the cushion that was never touched is given up
 _JUMP = 0.02  # seconds of excess that are dropped at once, and not eased away
-_STRETCH = 200  # one frame in this many may be added or dropped: 5000 ppm, below what the ear notices
+_STRETCH = 200  # a block may gain or lose one frame, and one in this many: too few for the ear to notice
 _SETTLING = 1.0  # seconds at the start in which running dry is how the cushion is found
 _MOST_HELD = 0.25  # seconds
 _NAP = 1e-4  # seconds
@@ -62,7 +63,7 @@ class Ring:
 class _Window:
     """What the reads of half a second have seen."""
 
-    lowest: int  # frames left after a read
+    lowest: int = sys.maxsize  # frames left after a read
     shortfall: int = 0  # the most that were missing before a wait
     frames: int = 0
     waited: float = 0.0  # seconds, times the frames of each read
@@ -81,7 +82,7 @@ class Elastic(Ring):
     def __init__(self, rate: float, channels: int) -> None:
         super().__init__(round(2 * rate), channels)
         self._rate, self._cushion, self._excess = rate, 0, 0
-        self._window = _Window(self.room)
+        self._window = _Window()
         self._lows: list[int] = []  # of the last few windows, as they would be after the corrections since
         self._calm, self._untouched = 0, 0  # windows without running dry, and the least that was held in them
         self._flowing = False
@@ -99,13 +100,13 @@ class Elastic(Ring):
             return
         if not self._flowing or len(self) > frames + _MOST_HELD * self._rate:
             self.skip(max(0, len(self) - frames - self._cushion - round(_JUMP * self._rate)))
-            self._flowing, self._window, self._lows, self._excess = True, _Window(len(self)), [], 0
+            self._flowing, self._window, self._lows, self._excess = True, _Window(), [], 0
         most = frames // _STRETCH + 1 if frames > 2 else 0
         slip = max(-most, min(self._excess, most, len(self) - frames))
         block = self.read(frames + slip)
         out[:] = _stretched(block, frames) if slip else block
         if slip:  # a window that saw the last correction half done would repeat it
-            self._excess, self._window = self._excess - slip, _Window(len(self._frames))
+            self._excess, self._window = self._excess - slip, _Window()
         else:
             self._window.lowest, self._window.frames = min(self._window.lowest, len(self)), self._window.frames + frames
             if self._window.frames >= _WINDOW * self._rate:
@@ -124,12 +125,12 @@ class Elastic(Ring):
         self._flowing, self._calm = False, 0
 
     def _regulate(self) -> None:
-        window, self._window = self._window, _Window(len(self._frames))
+        window, self._window = self._window, _Window()
         self._relax(window.lowest)
         is_backlog = window.lowest - self._cushion > _JUMP * self._rate
         self._lows = [*([] if is_backlog else self._lows[1 - _TRIM_WINDOWS :]), window.lowest]
         self.held = min(self._lows)
-        if window.waited > _USUAL_WAIT * self.patience * window.frames:
+        if not is_backlog and window.waited > _USUAL_WAIT * self.patience * window.frames:
             self._excess = -window.shortfall
         else:
             ample = max(self._cushion, round(_CUSHION * self._rate))

@@ -39,8 +39,8 @@ class Status:
     seconds: float
     input_db: float  # recent levels, re full scale
     output_db: float
-    latency: float  # seconds that the application and our buffer add
-    device_latency: float  # seconds that the devices report
+    latency_ms: float  # that the application and our buffer add
+    device_latency_ms: float  # that the devices report
     load: float  # the 99.9th percentile of a callback's time, over its block's duration
     dropouts: int
 
@@ -139,7 +139,7 @@ class Live:
                 self._closing.close()
             block = self._results.read(len(self._results))
             if ended and fault is None:
-                block = np.concatenate([block, self.cleaner.flush()])
+                block = np.concatenate([block, self.cleaner.flush().reshape(-1, block.shape[1])], dtype=block.dtype)
             wanted = block[max(0, -position) : int(min(len(block), max(0, self._end - position)))]
             position += len(block)
             if len(wanted):
@@ -161,8 +161,8 @@ class Live:
             seconds=self._heard / rate,
             input_db=input_db,
             output_db=output_db,
-            latency=(self.cleaner.latency + (self._elastic.held if self._elastic is not None else 0)) / rate,
-            device_latency=sum(stream.latency for stream in self._streams),
+            latency_ms=1000 * (self.cleaner.latency + (self._elastic.held if self._elastic is not None else 0)) / rate,
+            device_latency_ms=1000 * sum(stream.latency for stream in self._streams),
             load=float(np.searchsorted(calls, 0.999 * calls[-1])) / _LOAD_BINS,
             dropouts=self._lost + sum(part.dropouts for part in (*self._streams, self._elastic) if part is not None),
         )
@@ -203,14 +203,15 @@ class Live:
         if self._elastic is not None:
             self._elastic.write(signal if self.bypass else cleaned)
         self._heard += frames
-        duration = frames / self.cleaner.rate
+        self._meter(signal, cleaned, start)
+
+    def _meter(self, signal: Array, cleaned: Array, start: float) -> None:
+        duration = len(signal) / self.cleaner.rate
         for index, block in enumerate((signal, cleaned)):
-            self._powers[index] += min(1, duration / _LEVEL_SECONDS) * (
-                float(np.vdot(block, block)) / max(1, block.size) - self._powers[index]
-            )
-        self._loads[
-            min(_LOAD_BINS, int(_LOAD_BINS * (time.perf_counter() - start) / max(duration, _SHORTEST_PERIOD)))
-        ] += 1
+            power = float(np.vdot(block, block)) / max(1, block.size)
+            self._powers[index] += min(1, duration / _LEVEL_SECONDS) * (power - self._powers[index])
+        load = (time.perf_counter() - start) / max(duration, _SHORTEST_PERIOD)
+        self._loads[min(_LOAD_BINS, int(_LOAD_BINS * load))] += 1
 
     def _play(self, _: Array | None, played: Array | None) -> None:
         assert played is not None

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
+from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.elementary import TINY, exp2, log2
 from adaptive.kernels.jit import inline, kernel
-from adaptive.kernels.lattice import CONVERSION, LADDER, climb, errors_through, fit_ladder, table_row
+from adaptive.kernels.lattice import LADDER, climb, errors_through, fit_ladder, new_tables
+from adaptive.kernels.runs import row_of
 from adaptive.kernels.simd import Pointer, Vector, lane, lanes, load, one_lane, pointer, running_total, store, zeros
 
 _MEMORIES = (1e5, 600.0, 50.0)  # samples: for a steady process, for speech, and for a series that keeps changing
@@ -49,9 +50,7 @@ class Bank(NamedTuple):
 def new_bank(order: int, horizon: int) -> Bank:
     """A bank that has seen nothing."""
     orders = [min(order, int(memory) // _SAMPLES_PER_ORDER) for memory in _MEMORIES]
-    stages, energies = (tuple(aligned_zeros((rows, count), np.float64) for count in orders) for rows in (5, 3))
-    for table in energies:
-        table[CONVERSION] = 1
+    stages, energies = zip(*((table[0] for table in new_tables(1, count, np.float64)) for count in orders), strict=True)
     experts = _PLAIN + sum(orders)
     say = np.eye(1, experts)[0]
     return Bank(
@@ -77,7 +76,7 @@ def predict_series(bank: Bank, series: Array, predictions: Array) -> None:
     mode, tally = flush_denormals(), bank.tally[0]
     horizon, experts = len(bank.guesses), len(bank.say)
     for n in range(len(series)):
-        sample, slot = series[n], table_row(bank.guesses, tally.seen % horizon)
+        sample, slot = series[n], row_of(bank.guesses, tally.seen % horizon)
         predictions[n] = slot[experts]
         tally.seen += 1
         weight = 1 / min(tally.seen, _MEMORIES[0])
@@ -148,7 +147,7 @@ def _guess_orders(
     """A vector of orders, given the errors and the guess that the order below hands up."""
     first_f, first_b, lower_guess = rising
     _, b, next_f, next_b = errors_through(stages, m, old_b, first_f, first_b)
-    guess = lower_guess + running_total(load(table_row(stages, LADDER), m, b) * b)
+    guess = lower_guess + running_total(load(row_of(stages, LADDER), m, b) * b)
     store(errors, m, b)
     store(guesses, m, guess)
     return lane(next_f, -1), lane(next_b, -1), lane(guess, -1)

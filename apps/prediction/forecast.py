@@ -8,17 +8,36 @@ from adaptive.kernels.arrays import Array
 from adaptive.kernels.jit import kernel
 
 _SAMPLES_PER_ORDER = 3
+_SHORTEST_TREND = 5  # samples
+_TREND_SHARE = 0.25  # of the power of the rest, which a trend must explain
+_TREND_T = 5.0  # standard errors. A random walk often shows more than the usual two
 _EXHAUSTED = 1e-13  # of the series' power: what is left then is rounding
 
 
 def continued(series: Array, max_order: int, steps: int) -> Array:
-    """The next `steps` samples."""
-    mean = series.mean()
-    weights = _burg(series - mean, min(max_order, len(series) // _SAMPLES_PER_ORDER)) if steps else np.zeros(0)
-    values = np.concatenate([series[len(series) - len(weights) :] - mean, np.zeros(steps)])
+    """The next `steps` samples, about the series' mean or, where one is clear, about a straight trend."""
+    if not steps:
+        return np.zeros(0)
+    times = np.arange(len(series) + steps) - (len(series) - 1) / 2
+    line = series.mean() + times * _clear_slope(series - series.mean(), times[: len(series)])
+    rest = series - line[: len(series)]
+    weights = _burg(rest, min(max_order, len(series) // _SAMPLES_PER_ORDER))
+    values = np.concatenate([rest[len(rest) - len(weights) :], np.zeros(steps)])
     _recur(weights[::-1].copy(), values)
-    forecast: Array = values[len(weights) :] + mean
+    forecast: Array = values[len(weights) :] + line[len(series) :]
     return forecast
+
+
+def _clear_slope(centred: Array, times: Array) -> float:
+    """The least-squares slope, or zero if the series could have wandered as far by chance."""
+    if len(centred) < _SHORTEST_TREND:
+        return 0.0
+    slope = float(times @ centred / (times @ times))
+    rest = centred - slope * times
+    explained, left = slope**2 * (times @ times), rest @ rest
+    lingering = max(0.0, float(rest[1:] @ rest[:-1] / left)) if left > 0 else 0.0
+    independent = (len(centred) - 2) * (1 - lingering) / (1 + lingering)  # samples that the rest is worth
+    return slope if explained > _TREND_SHARE * left and explained * independent > _TREND_T**2 * left else 0.0
 
 
 def _burg(series: Array, max_order: int) -> Array:

@@ -157,7 +157,7 @@ def test_the_reported_reduction_is_that_of_the_noise():
     assert denoiser.findings().noise_reduction_db == 0
     measured = db(noise, denoiser.whole(noise))
     assert denoiser.findings().noise_reduction_db == pytest.approx(measured, abs=3)
-    assert denoiser.findings().reference is None
+    assert denoiser.findings().reference_use is None
 
 
 @pytest.mark.parametrize(

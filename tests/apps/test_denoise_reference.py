@@ -45,8 +45,8 @@ def run(noisy, reference):
 def test_it_converges_under_speech_and_finds_the_delay_either_way(lead_ms):
     out, findings = run(NOISY, np.roll(NOISE, -round(lead_ms * RATE / 1000)))
     assert snr(out) > 16
-    assert findings.reference == "cancelling"
-    assert findings.reference_lead == pytest.approx(lead_ms / 1000, abs=2e-4)
+    assert findings.reference_use == "cancelling"
+    assert findings.reference_lead_ms == pytest.approx(lead_ms, abs=0.2)
 
 
 @pytest.mark.parametrize("rate", [8000, 44100, 48000])
@@ -63,7 +63,7 @@ def test_other_rates(rate):
 def test_a_useless_reference_changes_nothing(reference, verdict):
     out, findings = run(NOISY, reference)
     assert np.array_equal(out, denoise(NOISY, RATE))
-    assert findings.reference == verdict
+    assert findings.reference_use == verdict
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,13 @@ def test_a_voice_in_the_reference_is_kept(reference):
     noisy = SPEECH + 0.3 * NOISE
     out, findings = run(noisy, reference)
     assert snr(out) > snr(denoise(noisy, RATE)) - 0.1
-    assert findings.reference == "holds the voice"
+    assert findings.reference_use == "holds the voice"
 
 
 def test_a_faint_leak_of_the_voice_does_not_stop_cancelling():
     out, findings = run(NOISY, NOISE + 0.03 * np.roll(SPEECH, 20))
     assert snr(out) > 15
-    assert findings.reference == "cancelling"
+    assert findings.reference_use == "cancelling"
 
 
 def test_two_sources_with_a_reference_each():
@@ -108,4 +108,4 @@ def test_a_crowd_is_not_taken_for_the_voice():
     heard = through_room(crowd)
     out, findings = run(heard, crowd)
     assert db(heard[2 * RATE : -RATE], out[2 * RATE : -RATE]) > 30
-    assert findings.reference == "cancelling"
+    assert findings.reference_use == "cancelling"

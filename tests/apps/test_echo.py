@@ -253,11 +253,11 @@ def test_files_that_need_no_shift_or_hold_no_echo_are_left():
 @pytest.mark.parametrize(
     ("mic", "far", "rate", "message"),
     [
-        (np.zeros(9), np.zeros(9), 96000, "8,000 to 48,000 Hz"),
+        (np.zeros(9), np.zeros(9), 96000, "at least 8,000 and at most 48,000"),
         (np.zeros(9), None, RATE, "needs the far end"),
         (np.zeros(9), np.zeros(8), RATE, "equal lengths"),
-        (np.zeros(9), np.zeros((9, 3)), RATE, "far-end channels"),
-        (np.zeros((9, 65)), np.zeros(9), RATE, "microphones"),
+        (np.zeros(9), np.zeros((9, 3)), RATE, "far has 3 channels"),
+        (np.zeros((9, 65)), np.zeros(9), RATE, "mic has 65 channels"),
         (np.full(9, np.nan), np.zeros(9), RATE, r"mic\[0\] is NaN"),
     ],
 )

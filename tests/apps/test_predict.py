@@ -99,3 +99,17 @@ def test_a_long_forecast_stays_within_the_series(length, noise_level):
 
 def test_a_ramp_is_carried_on():
     np.testing.assert_allclose(predict(np.arange(100.0), forecast=10).forecast, np.arange(100, 110), atol=1)
+
+
+@pytest.mark.parametrize(("length", "noise_level"), [(10, 0), (12, 1), (20, 4), (60, 10)])
+def test_a_short_series_keeps_its_trend(length, noise_level):
+    times = np.arange(length + 6)
+    series = 100 + 5.0 * times[:length] + noise_level * noise(np.random.default_rng(8), length)
+    line = np.polyval(np.polyfit(times[:length], series, 1), times)
+    np.testing.assert_allclose(predict(series, forecast=6).forecast, line[length:], atol=1e-6 + noise_level)
+
+
+def test_a_series_that_only_wanders_is_given_no_trend():
+    for seed in range(20):
+        series = lfilter([1], [1, -0.9], noise(np.random.default_rng(seed), 200))
+        assert abs(predict(series, forecast=2000).forecast[-1]) < abs(series).max()

@@ -92,7 +92,7 @@ def test_hum_that_begins_late_is_soon_found():
     speech, canceller = voice(), ToneCanceller(RATE)
     canceller.process(np.tile(speech, 2))
     out = canceller.process(speech + tone(50, 0.03, 1 / np.arange(1, 31)))
-    assert canceller.mains == 50
+    assert (canceller.mains, canceller.tones) == (50, [])
     assert snr(speech[3 * RATE :], out[3 * RATE :]) > 20
 
 

@@ -30,6 +30,7 @@ def test_one_bad_file_does_not_stop_the_rest_and_a_rerun_skips_them():
     soundfile.write("in/bad.wav", np.zeros(100), 8000)
     summary = figures("denoise", "in", "-o", "in/out")
     assert (summary["done"], summary["skipped"], summary["failed"]) == (1, 2, 0)
+    assert summary["passed_over"] == ["in/notes.pdf"]
 
 
 def test_each_file_may_have_its_own_reference():

@@ -103,6 +103,9 @@ def test_it_sits_in_a_pipe():
     Path("piped.wav").write_bytes(piped.stdout)
     np.testing.assert_array_equal(read("piped.wav"), read("file.wav"))
     assert b"nlms" in piped.stderr
+    with Path("redirected.wav").open("wb") as file:
+        subprocess.run([*COMMAND, "filter", "both.wav", "-r", "2", "-o", "-"], stdout=file, check=True)
+    assert Path("redirected.wav").read_bytes() == piped.stdout
 
 
 def test_denoise_and_echo_write_what_the_library_computes():

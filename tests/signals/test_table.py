@@ -141,6 +141,14 @@ def test_no_damage_causes_anything_but_a_clear_error(tmp_path_factory, form, len
         (["2024-03-01 21:00", "2024-03-01 22:00", "2024-03-01 23:00"], ["2024-03-02 00:00:00", "2024-03-02 01:00:00"]),
         (["10:00:00", "10:00:30", "10:01:00"], ["10:01:30", "10:02:00"]),
         (["2024-03-07", "2024-03-08", "2024-03-11"], ["", ""]),
+        (["Nov-22", "Dec-22", "Jan-23"], ["2023-02-01", "2023-03-01"]),
+        (["20150226", "20150227", "20150228"], ["2015-03-01", "2015-03-02"]),
+        (["201910", "201911", "201912"], ["2020-01-01", "2020-02-01"]),
+        (["2016", "2018", "2020"], ["2022", "2024"]),
+        (["2016", "2017", "2019", "2020"], ["", ""]),
+        (["Jan", "Feb", "Mar"], ["", ""]),
+        (["01/01/2015", "02/01/2015", "03/01/2015"], ["", ""]),
+        (["2015-Q1", "2015-Q2", "2015-Q3"], ["", ""]),
     ],
 )
 def test_dates_go_on_past_the_end_if_they_are_even(tmp_path, dates, following):
@@ -149,3 +157,16 @@ def test_dates_go_on_past_the_end_if_they_are_even(tmp_path, dates, following):
         tmp_path / "out.csv", ["sales"], [np.ones((len(dates) + 2, 1))], None, like=open_signal(source).recording
     )
     assert [line.split(",")[0] for line in (tmp_path / "out.csv").read_text().splitlines()[1:]] == dates + following
+
+
+def test_a_new_table_keeps_every_label(tmp_path):
+    rows = [f"north,2024-03-01,{hour}:00,{100.5 + hour}" for hour in range(10, 20)]
+    (source := tmp_path / "in.csv").write_text("\n".join(["site,Date,Time,Price Index", *rows]))
+    signal = open_signal(source)
+    write_signal(tmp_path / "out.csv", signal.names, signal.blocks(), signal.rate, like=signal.recording)
+    assert (tmp_path / "out.csv").read_text().split() == source.read_text().split()
+
+
+def test_a_row_of_units_under_two_names_is_skipped(tmp_path):
+    (source := tmp_path / "in.csv").write_text("date,temp\n,degC\n2024-03-01,4.5\n2024-03-02,5.5\n")
+    assert open_signal(source).names == ["temp"]
