@@ -1,8 +1,8 @@
 """Chooses between a microphone cleaned with the help of a reference and the same microphone cleaned alone.
 
 A canceller removes whatever the reference predicts, and that includes the voice if the reference hears it too.
-So the network's judgement of the microphone splits its bands into voice and noise, and what cancelling does
-to the one is weighed against what it does to the other.
+So the network listens to both. A frame of voice that cancelling takes away speaks against the reference. A frame
+whose voice comes through a working canceller speaks for it, since any voice that it removes is then someone else's.
 """
 
 from typing import Any
@@ -19,23 +19,19 @@ from .bands import BANDS
 from .features import LOWEST_VOICE_BAND
 from .suppressor import GAIN, POWER
 
-_FIRST_VOTES, _MOST_VOTES = 6.0, 60.0  # remembered. A frame that is all voice has one, and a frame without has none
-_UNTOUCHED = 0.03  # a change so small says only that the filter has not begun
-# Voice that comes whole through a working canceller shows that any voice it removes is someone else's.
-_WHOLE, _WORKING_DB, _WHOLE_VOTES = 0.15, 3.0, 4.0
-_CERTAIN = 0.75  # a harm that is remembered through any pause. A lesser one fades by a share
-_PARDON = 0.002  # each frame, so that noise which now and then passes for a voice does not add up to a verdict
-# The harm to the voice that is borne for no benefit, and for a great one.
-_LEAST_BORNE, _MOST_BORNE, _GREAT_DB = 0.2, 0.7, 12.0
-_RELENTING = 0.8  # of that, to which the harm must fall before the reference is used again
+# Suspicion is counted in frames that were all voice, and lost all of it.
+_GUILTY = 3.0  # from here on the reference is not used, until no suspicion is left
+_CERTAIN = 5.0  # so much is remembered through any pause. Less than that fades by
+_PARDON = 0.04  # each frame, so that noise which now and then passes for a voice does not add up to a verdict
+_MOST_SUSPICION, _MOST_TRUST = 16.0, 20.0  # a second or so of speech overturns either
+_WITNESS = 2.5  # a frame whose voice came through outweighs so many that lost it
 _BENEFIT_WEIGHT = 0.02  # of each frame: about a second
 _HELPS_DB, _USELESS_DB = 0.5, 0.2
 _FADE = 0.25  # each hop, from one output to the other
 
 VERDICT = np.dtype(
     [
-        ("votes", "f8"),
-        ("harm", "f8"),  # share of the voice's power that cancelling changes
+        ("suspicion", "f8"),
         ("benefit_db", "f8"),  # by which it lowers the average band of noise
         ("holds_voice", "?"),
         ("helps", "?"),
@@ -52,7 +48,7 @@ def arbitrate(verdicts: Array, alone_report: Array, cancelled_report: Array, can
         before, after = pointer(alone_report[index, POWER], 0), pointer(cancelled_report[index, POWER], 0)
         gains = pointer(alone_report[index, GAIN], 0)
         _weigh_benefit(verdict, gains, before, after)
-        _weigh_harm(verdict, gains, before, after)
+        _weigh_harm(verdict, gains, before, pointer(cancelled_report[index, GAIN], 0), after)
         _decide(verdict)
         share = min(max(verdict.share + (_FADE if verdict.helps and not verdict.holds_voice else -_FADE), 0.0), 1.0)
         fade(pointer(out, index * hop), pointer(cancelled, index * hop), hop, verdict.share, share)
@@ -70,26 +66,21 @@ def _weigh_benefit(verdict: Any, gains: Pointer, before: Pointer, after: Pointer
 
 
 @inline
-def _weigh_harm(verdict: Any, gains: Pointer, before: Pointer, after: Pointer) -> None:
-    everything, voice, changed = TINY, TINY, ZERO
+def _weigh_harm(verdict: Any, gains: Pointer, before: Pointer, gains_after: Pointer, after: Pointer) -> None:
+    everything, voice, voice_left = TINY, TINY, ZERO
     for band in range(LOWEST_VOICE_BAND, BANDS):
-        sureness = gains[band] * gains[band] * gains[band] * gains[band]
         everything += before[band]
-        voice += sureness * before[band]
-        changed += sureness * min(abs(after[band] - before[band]), before[band])
-    votes, harm = (voice / everything) ** 4, changed / voice
-    if harm < _WHOLE and verdict.benefit_db > _WORKING_DB:
-        votes *= _WHOLE_VOTES
-    elif harm < _UNTOUCHED:
-        return
-    verdict.votes = min(verdict.votes + votes, _MOST_VOTES)
-    verdict.harm += votes / (_FIRST_VOTES + verdict.votes) * (harm - verdict.harm)
+        voice += gains[band] * gains[band] * before[band]
+        voice_left += gains_after[band] * gains_after[band] * after[band]
+    # High powers of the voice's share, so that only frames of which the network is sure count.
+    against = (voice / everything) ** 3 * max(1 - voice_left / voice, 0.0)
+    in_favour = _WITNESS * min(voice_left / everything, 1.0) ** 4 if verdict.helps else 0.0
+    verdict.suspicion = min(max(verdict.suspicion + against - in_favour, -_MOST_TRUST), _MOST_SUSPICION)
 
 
 @inline
 def _decide(verdict: Any) -> None:
-    borne = _LEAST_BORNE + (_MOST_BORNE - _LEAST_BORNE) * min(max(verdict.benefit_db / _GREAT_DB, 0.0), 1.0)
-    verdict.holds_voice = verdict.harm > (_RELENTING * borne if verdict.holds_voice else borne)
+    if 0 < verdict.suspicion < _CERTAIN:
+        verdict.suspicion = max(verdict.suspicion - _PARDON, 0.0)
+    verdict.holds_voice = verdict.suspicion > (0.0 if verdict.holds_voice else _GUILTY)
     verdict.helps = verdict.benefit_db > (_USELESS_DB if verdict.helps else _HELPS_DB)
-    if verdict.harm < _CERTAIN:
-        verdict.harm *= 1 - _PARDON

@@ -78,6 +78,22 @@ def test_a_voice_in_the_reference_is_kept(reference):
     assert findings.reference_use == "holds the voice"
 
 
+@pytest.mark.parametrize("noise_level", [0.3, 1])
+def test_a_copy_of_the_microphone_does_not_erase_it(noise_level):
+    noisy = SPEECH + noise_level * NOISE
+    out, findings = run(noisy, noisy / 2)
+    assert snr(out) > snr(denoise(noisy, RATE)) - 0.1
+    assert findings.reference_use == "holds the voice"
+
+
+def test_a_radio_is_cancelled_once_the_talker_is_heard_through_it():
+    radio = np.resize(soundfile.read(SAMPLES / "echo_far.flac")[0], SPEECH.size)
+    noisy = SPEECH + through_room(radio) * 0.7 * SPEECH.std() / radio.std()
+    out, findings = run(noisy, radio)
+    assert snr(out) > snr(denoise(noisy, RATE)) + 6
+    assert findings.reference_use == "cancelling"
+
+
 def test_a_faint_leak_of_the_voice_does_not_stop_cancelling():
     out, findings = run(NOISY, NOISE + 0.03 * np.roll(SPEECH, 20))
     assert snr(out) > 15
