@@ -12,7 +12,6 @@ import numpy as np
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
 from adaptive.kernels.jit import inline, kernel
-from adaptive.kernels.runs import fade
 from adaptive.kernels.simd import Pointer, pointer
 
 from .bands import BANDS
@@ -51,7 +50,7 @@ def arbitrate(verdicts: Array, alone_report: Array, cancelled_report: Array, can
         _weigh_harm(verdict, gains, before, pointer(cancelled_report[index, GAIN], 0), after)
         _decide(verdict)
         share = min(max(verdict.share + (_FADE if verdict.helps and not verdict.holds_voice else -_FADE), 0.0), 1.0)
-        fade(pointer(out, index * hop), pointer(cancelled, index * hop), hop, verdict.share, share)
+        _fade(pointer(out, index * hop), pointer(cancelled, index * hop), hop, verdict.share, share)
         verdict.share = share
 
 
@@ -84,3 +83,11 @@ def _decide(verdict: Any) -> None:
         verdict.suspicion = max(verdict.suspicion - _PARDON, 0.0)
     verdict.holds_voice = verdict.suspicion > (0.0 if verdict.holds_voice else _GUILTY)
     verdict.helps = verdict.benefit_db > (_USELESS_DB if verdict.helps else _HELPS_DB)
+
+
+@inline
+def _fade(out: Pointer, other: Pointer, count: int, start: float, end: float) -> None:
+    """Move float32 samples towards `other`, by a share that goes evenly from `start` to `end`."""
+    first, slope = np.float32(start), np.float32((end - start) / count)
+    for i in range(count):
+        out[i] += (first + slope * np.float32(i)) * (other[i] - out[i])

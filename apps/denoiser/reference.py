@@ -13,13 +13,21 @@ from adaptive.kernels.arrays import Array
 from adaptive.kernels.denormals import flush_denormals, restore_denormals
 from adaptive.kernels.jit import kernel
 
+from ..echo.linear import EchoPath, LinearStage
 from .arbiter import VERDICT, arbitrate
-from .canceller import Canceller
 from .channel import Channel
 from .findings import ReferenceUse
 from .framing import Framing
-from .lead import LeadEstimator
+from .lead import MOST_EARLY_SECONDS, LeadEstimator
 
+_PATH = EchoPath(
+    seconds=0.192,
+    longest_delay=MOST_EARLY_SECONDS,
+    steady_change=5e-5,
+    quick_change=0.1,
+    distorts=False,
+    may_be_short=False,
+)
 _FAINT_RESIDUE_DB = 14.0  # what a canceller leaves varies with the voice, and firm suppression would take both
 _MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing
 _LEAST_OVERLAP_SECONDS = 0.002  # frames that overlap less would click
@@ -36,7 +44,7 @@ class ReferencedChannel:
         self._rate, self._framing = rate, framing
         self.alone = Channel(rate, framing, strength)
         self._cancelled = Channel(rate, framing, strength, _FAINT_RESIDUE_DB)
-        self._canceller = Canceller(rate, framing, references)
+        self._canceller = LinearStage(rate, framing.block, references, _PATH)
         self._leads = LeadEstimator(rate, framing.block)
         self._verdict = np.zeros(1, VERDICT)
         self._offsets: Array | None = None
@@ -84,7 +92,8 @@ class ReferencedChannel:
             if lateness[start] > self._held - self._margin // 2:
                 self._hold_back(min(int(lateness[start]) + self._margin, self._most_held))
             run = slice(start * hop, stop * hop)
-            residue = self._canceller.process(self._delayed(signals[0, run]), np.ascontiguousarray(signals[1:, run]))
+            residue = np.empty_like(out[run])
+            self._canceller.process(self._delayed(signals[0, run]), np.ascontiguousarray(signals[1:, run]), residue)
             reports.append(self._cancelled.process(residue, out[run]))
         return np.concatenate(reports)
 

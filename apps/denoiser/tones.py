@@ -32,9 +32,10 @@ class ToneCanceller:
         self._mains = CausalCanceller(rate, None, 1, 0, _MAINS_LOOK_SECONDS)
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
         self._filled = self._cancelled = 0  # frames of that, and those of them that have been through the cancellers
-        self._idle_until = 0  # up to there they would change nothing, and are spared the calls
+        self._locks = 0  # of the mains canceller
         self._combs: list[Comb] = []
         self._seen: list[float] = []  # at the last look
+        self._next_look = min(len(self._left), self._mains.frames_to_look)  # ours or the mains canceller's, in `_left`
 
     @property
     def mains(self) -> int | None:
@@ -49,12 +50,12 @@ class ToneCanceller:
     def process(self, signal: Array) -> Array:
         """The signal without its tones, which may be the same array."""
         filled = self._filled + len(signal)
-        if filled < self._idle_until:
+        if not (self._combs or self._locks) and filled < self._next_look:  # nothing to cancel, so spare the calls
             self._left[self._filled : filled], self._filled = signal, filled
             return signal
         out, start = np.empty_like(signal), 0
         while start < len(signal):
-            stop = min(len(signal), start + len(self._left) - self._filled)
+            stop = min(len(signal), start + self._next_look - self._filled)
             self._cancel(signal[start:stop], out[start:stop])
             start = stop
         return out
@@ -71,16 +72,17 @@ class ToneCanceller:
         self._filled = self._cancelled = filled % len(self._left)
         if self._filled == 0:
             self._look()
-        self._idle_until = 0 if self._combs else min(len(self._left), self._filled + self._mains.idle_frames)
+        if self._mains.locks > self._locks:  # the tones may have been its harmonics, and would be subtracted twice
+            self._combs, self._seen, self._locks = [], [], self._mains.locks
+        self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
 
     def _look(self) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = [c for c in self._combs if c.cancelling.any() and _near(c.hertz, c.source.hertz, _ASTRAY)]
         earlier, self._seen = self._seen, self._search.find(self._left)
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
-        if lasting and self._mains.search_now():
-            self._combs, self._seen = [], []  # they were probably its harmonics
-            return
+        if lasting:
+            self._mains.search_now()
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
             restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
             comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)

@@ -163,7 +163,7 @@ def _ramp(samples: Pointer, count: int, start: float, end: float) -> None:
 
 
 @subroutine
-def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, scratch: Pointer) -> None:
+def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, prunes: bool, scratch: Pointer) -> None:
     """Update both filters from their errors, and let the better one teach the other."""
     score, block = pair.score[0], transform.block
     quick = pointer(pair.errors, QUICK * block)
@@ -175,7 +175,7 @@ def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, 
             change += kalman.alarm(score.own, score.own_estimate, score.quick, _CHANCE)
         kalman.update(belief, inputs, error_of(pair, which), change, score.gain, scratch)
         constrain_in_turn(transform, belief.weights, len(pair.taps), blocks, _TURNS)
-    if score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
+    if prunes and score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
         for which in range(2):
             prune(belief_of(pair, which), block, blocks)
     _hand_over(pair, score)

@@ -46,6 +46,7 @@ PROGRESS = np.dtype(
         ("confirmations", "i8"),  # of the delay
         ("confirmed", "i8"),  # the block of the last
         ("distorts", "?"),
+        ("may_be_short", "?"),
         ("mic", "f8"),  # lasting energies
         ("error", "f8"),
     ]
@@ -60,6 +61,7 @@ class EchoPath(NamedTuple):
     steady_change: float = 0.001  # share of the path that the steady filter expects to change in a second
     quick_change: float = 0.5  # and the quick one
     distorts: bool = True  # whether there is a loudspeaker in it
+    may_be_short: bool = True  # as a telephone line's is. Looking out for that costs a room's faint end some depth
 
 
 class State(NamedTuple):
@@ -83,6 +85,7 @@ class LinearStage:
         partitions, longest = max(1, round(path.seconds * rate / block)), int(path.longest_delay * rate)
         progress = np.zeros(1, PROGRESS)
         progress["longest"], progress["distorts"] = longest, path.distorts
+        progress["may_be_short"] = path.may_be_short
         changes = np.array([path.steady_change, path.quick_change]) * block / rate
         self._state = State(
             new_delay_estimator(rate, block, longest),
@@ -145,7 +148,7 @@ def _cancel(state: State, mics: Array, far: Array, out: Array, report: Array) ->
             error_spectrum(transform, mic, scratch)
             delay = progress.delay + track_drift(state.clock[0], block, bins, scratch, error, steady.rows)
             progress.delay = delay if REACH <= delay <= progress.longest else progress.delay
-        filter_pair.adapt(pair, transform, inputs, blocks, scratch)
+        filter_pair.adapt(pair, transform, inputs, blocks, progress.may_be_short, scratch)
         _report(pair, progress, state.estimator.finding[0], pointer(report, index * (NUMBERS + 1) * bins), bins)
         progress.blocks += 1
     restore_denormals(mode)

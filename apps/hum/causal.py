@@ -48,13 +48,14 @@ class CausalCanceller:
         self._mains = self._began = self._logged = 0  # of the combs: their first frame, and blocks in the logbook
         self._logbook = Logbook(channels)
         self._look_seconds = look_seconds
+        self.locks = 0  # how often a tracker has been started
         _compile_kernels()
 
     def clean(self, signal: Array, reference: Array | None, out: Array) -> None:
         """Fill out[frames, channels], which may be `signal`."""
         start = 0
         while start < len(signal):
-            remaining = self._next_look - self._history.position
+            remaining = self.frames_to_look
             piece = slice(start, min(len(signal), start + remaining))
             heard = None if reference is None else reference[piece]
             self._remember(signal[piece], heard, remaining)
@@ -67,9 +68,9 @@ class CausalCanceller:
             start = piece.stop
 
     @property
-    def idle_frames(self) -> int:
-        """How many more will certainly come back unchanged."""
-        return 0 if self._combs else self._next_look - self._history.position
+    def frames_to_look(self) -> int:
+        """Until the next look. No tracker starts before then."""
+        return self._next_look - self._history.position
 
     @property
     def mains(self) -> int | None:
@@ -104,11 +105,11 @@ class CausalCanceller:
         else:
             groups.for_each(cancel_group, len(self._combs), signal.size)
 
-    def search_now(self) -> bool:
-        """Look out of turn, unless hum is being cancelled already. Returns whether a tracker was started."""
+    def search_now(self) -> None:
+        """Look out of turn, unless hum is being cancelled already."""
         self._logged = self._log_track(self._logbook)
-        is_remembered = self._history.kept >= _GLANCE_SECONDS * self._rate
-        return is_remembered and not self._is_cancelling() and self._search(_LOOK_SECONDS)
+        if self._history.kept >= _GLANCE_SECONDS * self._rate and not self._is_cancelling():
+            self._search(_LOOK_SECONDS)
 
     def _look(self) -> None:
         """Search the recent past, and decide when to look again."""
@@ -124,14 +125,12 @@ class CausalCanceller:
             self._wanted = wait
         self._next_look += wait
 
-    def _search(self, seconds: float) -> bool:
-        """Start tracking what there is in so much of the past. Returns whether that is new."""
+    def _search(self, seconds: float) -> None:
+        """Start tracking what there is in so much of the past."""
         past = self._history.last(round(seconds * self._rate))
         sighting = find_hum(past, self._rate, self._given, self._references)
         if sighting and len(past) >= least_rehearsal(sighting.hertz, self._rate) and self._is_news(sighting, past):
             self._lock(sighting, past)
-            return True
-        return False
 
     def _is_cancelling(self) -> bool:
         return any(comb.cancelling.any() for comb in self._combs)
@@ -157,6 +156,7 @@ class CausalCanceller:
             self._combs.append(comb)
         self._mains, self._began = sighting.mains, self._history.position - len(past)
         self._logged = self._combs[0].blocks
+        self.locks += 1
 
     def _log_track(self, logbook: Logbook) -> int:
         """Add the blocks that are not in the logbook yet. Returns how many it then has."""

@@ -88,6 +88,15 @@ def test_output_is_causal_and_does_not_depend_on_the_calls():
     np.testing.assert_array_equal(np.concatenate(pieces), whole)
 
 
+def test_a_stronger_hum_at_the_other_mains_is_never_subtracted_twice():
+    speech, canceller = np.tile(voice(), 2), ToneCanceller(RATE)
+    seconds = np.arange(len(speech)) / RATE
+    strong = sum(0.04 / h * np.sin(2 * np.pi * 50 * h * seconds) for h in (1, 2, 3, 5)) * (seconds > 4)
+    out = canceller.process(np.float32(speech + strong + 0.003 * np.sin(2 * np.pi * 60 * seconds)))
+    assert canceller.mains == 50
+    assert ratio_db(strong[9 * RATE :], (out - speech)[9 * RATE :]) > 17
+
+
 def test_hum_that_begins_late_is_soon_found():
     speech, canceller = voice(), ToneCanceller(RATE)
     canceller.process(np.tile(speech, 2))
