@@ -54,7 +54,7 @@ class Analysis:
         self._scales = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)  # so that inputs may differ in unit
         # An input that stays far from zero was not at rest there, and its offset would swamp the sums.
         self._origins = np.where(np.abs(x.mean(axis=0)) > _FAR_FROM_ZERO * x.std(axis=0), x.mean(axis=0), 0.0)
-        self._x, self._d, self._taps = (x - self._origins) / self._scales, d, taps
+        self._x, self._d, self._taps = (x - self._origins) / self._scales, d.copy(), taps
         self._model = model = Record(self._x, d, taps).model()
         self._follower: Follower = Refiner(model, len(d))
         self.dependent, self._curve = depends(*model.held_out), np.zeros((0, 3))
@@ -82,15 +82,16 @@ class Analysis:
 
     def follow(self, x: Array, d: Array) -> None:
         joined = np.concatenate([self._past, (x - self._origins) / self._scales])
-        error = self._follower.follow(joined, d)
         self._past = joined[len(x) :].copy()
+        error = self._follower.follow(joined, d)
         self._energies = self._energies + np.array([np.sum((d - d.mean()) ** 2), np.sum(error**2)])
         self._note(d, error)
 
     def _note(self, d: Array, error: Array) -> None:
         """Add points of (samples, output energy, error energy) to the curve, and merge pairs when it is long."""
         starts = np.unique(np.linspace(0, len(d), _CURVE_POINTS, endpoint=False).astype(int))
-        points = np.add.reduceat(np.column_stack([np.ones(len(d)), (d - d.mean()) ** 2, error**2]), starts)
+        output = np.add.reduceat((d - d.mean()) ** 2, starts)
+        points = np.column_stack([np.diff(starts, append=len(d)), output, np.add.reduceat(error**2, starts)])
         self._curve = np.concatenate([self._curve, points])
         if len(self._curve) > 2 * _CURVE_POINTS:
             self._curve = np.add.reduceat(self._curve, np.arange(0, len(self._curve), 2))

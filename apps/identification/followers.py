@@ -25,7 +25,7 @@ class Follower(ABC):
     def follow(self, x: Array, d: Array) -> Array:
         """Learn from the next stretch, and return the error made before learning.
 
-        `x` starts `response.stop - 1` samples before `d`.
+        `x` starts `response.stop - 1` samples before `d`, and may be overwritten.
         """
 
 
@@ -43,10 +43,9 @@ class Refiner(Follower):
         error: Array = d - old.output(x, rows)
         # About their means, so that the jump at a stretch's ends is not mistaken for excitation.
         means = x.mean(axis=0)
-        self._known = self._known + correlation(x - means, x - means, range(len(old.weights)))
-        regression = Regression(
-            x - means, np.pad(error, (rows.start, 0)), [rows], range(old.first, old.stop), self._known
-        )
+        x -= means
+        self._known = self._known + correlation(x, x, range(len(old.weights)))
+        regression = Regression(x, np.pad(error, (rows.start, 0)), [rows], range(old.first, old.stop), self._known)
         change = regression.solve(Response(old.first, np.zeros_like(old.weights)), self._ridge).response
         self._rows += len(d)
         offset = old.offset + change.offset * len(d) / self._rows - float(change.weights.sum(axis=0) @ means)

@@ -76,7 +76,7 @@ class Identifier:
     def _analysed(self, analysis: Analysis | None) -> Analysis:
         if analysis is not None and self._frames < (1 if analysis.dependent else _RECORD_SAMPLES // MAX_INPUTS):
             return analysis
-        record = np.concatenate(self._waiting)
+        self._waiting = [record := np.concatenate(self._waiting)]  # and not both
         if analysis is None or not analysis.dependent:  # a record with nothing in it is dropped for the next
             return Analysis(record[:, :-1], record[:, -1], self.taps, self.track)
         analysis.follow(record[:, :-1], record[:, -1])

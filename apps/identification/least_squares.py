@@ -78,13 +78,17 @@ class Regression:
     def __init__(self, x: Array, d: Array, rows: Sequence[range], lags: range, autocorrelation: Array) -> None:
         """`autocorrelation` is that of x from lag 0, plus that of any earlier input which already fixed the weights."""
         self._x, self._rows, self._lags, self._autocorrelation = x, rows, lags, autocorrelation
-        wanted = np.concatenate([np.arange(part.start, part.stop) for part in rows])
-        self.count, self._mean = len(wanted), float(d[wanted].mean())
+        wanted = [slice(part.start, part.stop) for part in rows]
+        self.count = sum(map(len, rows))
+        self._mean = float(sum(d[part].sum() for part in wanted)) / self.count
         centred = np.zeros((len(d), 1))
-        centred[wanted, 0] = d[wanted] - self._mean
-        self.energy = float(np.sum(centred**2))
+        for part in wanted:
+            np.subtract(d[part], self._mean, out=centred[part, 0])
+        self.energy = float(np.vdot(centred, centred))
         self.cross = correlation(x, centred, lags)[..., 0]
-        totals = np.concatenate([np.zeros((1, x.shape[1])), np.cumsum(x, axis=0)])
+        del centred  # records are large
+        totals = np.zeros((len(x) + 1, x.shape[1]))
+        np.cumsum(x, axis=0, out=totals[1:])
         shifts = np.arange(lags.start, lags.stop)
         self._sums = sum(
             totals[np.clip(part.stop - shifts, 0, len(x))] - totals[np.clip(part.start - shifts, 0, len(x))]
