@@ -25,6 +25,7 @@ _SUFFIXES = {"aif": "AIFF", "aifc": "AIFF", "oga": "OGG", "opus": "OGG", "snd": 
 _WAV_FORMATS = ("WAV", "WAVEX", "RF64")
 _MAX_32_BIT_FILE = 2**32 - 2**20  # bytes of samples, with room for the header
 _UNKNOWN_SIZE = 0x7FF00000  # bytes; programs that write to a pipe declare this much or more
+_NO_LENGTH = 0xFFFFFFFF
 _BINARY = getattr(os, "O_BINARY", 0)
 _UNREAD_MP3 = 4096  # bytes that tags may take at the end of an MP3
 _COMPRESSION = {"OGG": 0.3, "MP3": 0.2}  # from 0 to 1. libsndfile's own choice is audibly lossy.
@@ -186,7 +187,8 @@ def _writer(
     draft: Path, path: Path, rate: int, channels: int, container: str, subtype: str, tags: dict[str, str]
 ) -> Iterator[Any]:
     if path == PIPE:
-        yield _PipeWriter(rate, channels, "PCM_U8" if subtype == "PCM_S8" else subtype)
+        yield (pipe := _PipeWriter(rate, channels, "PCM_U8" if subtype == "PCM_S8" else subtype))
+        pipe.state_length()
         return
     try:
         descriptor, level = os.open(draft, os.O_RDWR | _BINARY), _COMPRESSION.get(container)
@@ -220,21 +222,31 @@ class _PipeWriter:
     """WAV on standard output, which may be a pipe or a file. libsndfile only encodes, since it would seek."""
 
     def __init__(self, rate: int, channels: int, subtype: str) -> None:
-        self._rate, self._subtype = rate, subtype
-        sys.stdout.buffer.write(_open_ended_header(rate, channels, subtype))
+        self._rate, self._channels, self._subtype, self._size = rate, channels, subtype, 0
+        sys.stdout.buffer.write(_header(rate, channels, subtype, _NO_LENGTH))
 
     def write(self, block: Array) -> None:
         soundfile.write(encoded := io.BytesIO(), block, self._rate, self._subtype, "LITTLE", "RAW")
-        sys.stdout.buffer.write(encoded.getvalue())
+        self._size += sys.stdout.buffer.write(encoded.getvalue())
         sys.stdout.buffer.flush()
 
+    def state_length(self) -> None:
+        """Mend the header, if the output is a file that holds just this sound."""
+        out, header = sys.stdout.buffer, _header(self._rate, self._channels, self._subtype, self._size)
+        if out.seekable() and out.tell() == (end := len(header) + self._size) == os.fstat(out.fileno()).st_size:
+            out.seek(0)
+            out.write(header)
+            out.flush()
+            out.truncate(end)  # a file that was opened for appending got the header at its end
+            out.seek(end)
 
-def _open_ended_header(rate: int, channels: int, subtype: str) -> bytes:
-    """A WAV header with no length, which libsndfile will not write."""
-    bits, unknown = (_PCM_BITS | _FLOAT_BITS)[subtype], 0xFFFFFFFF
-    frame = channels * bits // 8
+
+def _header(rate: int, channels: int, subtype: str, size: int) -> bytes:
+    """Of a WAV file with so many bytes of samples. libsndfile will not write one that has no length."""
+    bits = (_PCM_BITS | _FLOAT_BITS)[subtype]
+    frame, whole, data = channels * bits // 8, min(36 + size, _NO_LENGTH), min(size, _NO_LENGTH)
     layout = (16, 3 if subtype in _FLOAT_BITS else 1, channels, rate, rate * frame, frame, bits)
-    return struct.pack("<4sI4s4sIHHIIHH4sI", b"RIFF", unknown, b"WAVE", b"fmt ", *layout, b"data", unknown)
+    return struct.pack("<4sI4s4sIHHIIHH4sI", b"RIFF", whole, b"WAVE", b"fmt ", *layout, b"data", data)
 
 
 def _encoded(block: Array, subtype: str, path: Path) -> tuple[Array, int]:

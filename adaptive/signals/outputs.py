@@ -44,8 +44,8 @@ def write_signal(
 ) -> int:
     """Write a new file of the kind that `path` names. Returns the samples clipped.
 
-    Audio takes its format and tags from `like`, and is otherwise float. A table takes its columns of time and
-    text from `like`, or else its time from the rate.
+    Audio takes its format and tags from `like`, and is otherwise float. A table takes its columns of time,
+    markers and text from `like`, or else its time from the rate.
     """
     suffix, source = path.suffix.lower(), like if isinstance(like, AudioFile) else None
     is_audio = source.can_rewrite(path) if source else format_of(path) is not None
@@ -63,7 +63,8 @@ def write_signal(
             from .table import write_table
 
             labels = [(like.channels[c].name, like.label_entries(c)) for c in like.labels] if like else []
-            if rate is not None and not (like and like.has_clock):
+            labels = [(name, entries) for name, entries in labels if name not in names]
+            if rate is not None and not (like and like.clock):
                 names, blocks = ["time", *names], _timed(blocks, rate)
             write_table(draft, path, names, blocks, labels)
     return 0

@@ -33,8 +33,8 @@ class Recording(ABC):
 
     path: Path
     channels: list[Channel]
-    labels: Sequence[int] = ()  # the columns of a table that hold times or text
-    has_clock = False  # whether one of them gives the time
+    labels: Sequence[int] = ()  # the columns of a table that hold no signal: times, markers, text
+    clock: Sequence[int] = ()  # those of them that give the time
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> Iterator[Array]:

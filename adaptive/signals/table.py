@@ -63,6 +63,7 @@ class TableFile(Recording):
         batch = next((batch for batch in self._batches() if batch.rows), None)
         if batch is None:
             raise AdaptiveError(f"{self.path} holds no rows of numbers.")
+        names = ["" if re.fullmatch(r"column \d+", name) else name for name in names]  # as we head an unnamed one
         values = {
             c: self._numbers(batch.cells, c).to_numpy() for c, numeric in enumerate(self._layout.numeric) if numeric
         }
@@ -73,22 +74,32 @@ class TableFile(Recording):
         signals = [c for c in values if c not in clocks and not table_time.is_bookkeeping(names[c], values[c])]
         if not signals:  # whatever it is called, the last column of numbers is all there is
             signals = [max(c for c, numeric in enumerate(self._layout.numeric) if numeric)]
-        self.labels = [c for c in range(len(names)) if c not in signals and (c in clocks or c not in values)]
-        self.labels = [c for c in self.labels if batch.cells[str(c)].str.strip_chars(BLANK).str.len_bytes().sum()]
-        clocks_first = sorted(self.labels, key=lambda c: c not in clocks)
-        seconds = (self._seconds(batch, c, names[c], values.get(c)) for c in clocks_first)
-        clock = next((times for times in seconds if times is not None), None)
-        self.has_clock = clock is not None
-        measured = None if clock is None else table_time.rate_from_times(clock, str(self.path))
+        used = [c for c, name in enumerate(names) if name or c in values or "".join(self._texts(batch, c))]
+        self.labels = [c for c in used if c not in signals]
+        candidates = [c for c in self.labels if c in clocks] + [c for c in self.labels if c not in (*clocks, *values)]
+        self.clock, measured = self._find_clock(batch, candidates, names, values)
         rate = table_time.rate_from_comments(self._preamble) or measured
         frames = len(batch.rows) if self.path.stat().st_size < _BATCH_BYTES else None
         self.channels = [Channel(channel.name, rate, frames, c in signals) for c, channel in enumerate(self.channels)]
 
+    def _find_clock(
+        self, batch: _Batch, candidates: Sequence[int], names: Sequence[str], values: dict[int, Array]
+    ) -> tuple[Sequence[int], float | None]:
+        """The first of these columns that gives a rate, or a date and a time that do so together, and that rate."""
+        texts = [column for column in candidates if column not in values]
+        for columns in [*itertools.pairwise(texts), *([column] for column in candidates)]:
+            if columns[0] in values:
+                seconds: Array | None = table_time.seconds_from_numbers(names[columns[0]], values[columns[0]])
+            else:
+                rows = zip(*(self._texts(batch, column) for column in columns), strict=True)
+                seconds = table_dates.seconds_from_dates([" ".join(row) for row in rows])
+            if seconds is not None and (rate := table_time.rate_from_times(seconds, str(self.path))):
+                return columns, rate
+        return (), None
+
     @staticmethod
-    def _seconds(batch: _Batch, column: int, name: str, values: Array | None) -> Array | None:
-        if values is not None:
-            return table_time.seconds_from_numbers(name, values)
-        return table_dates.seconds_from_dates(batch.cells[: table_dates.DATES_READ, column].fill_null("").to_list())
+    def _texts(batch: _Batch, column: int) -> list[str]:
+        return [(cell or "").strip(BLANK) for cell in batch.cells[: table_dates.DATES_READ, column]]
 
     def _batches(self) -> Iterator[_Batch]:
         with self._open() as file:
@@ -164,7 +175,7 @@ class TableFile(Recording):
         last: list[str] = []
         for batch in self._batches():
             text = batch.cells[str(column)]
-            cells = [_readable(cell or "").strip(BLANK) for cell in (self._plain(text) if is_numeric else text)]
+            cells = [(cell or "").strip(BLANK) for cell in (self._plain(text) if is_numeric else text)]
             last = (last + cells)[-_CLOCK_ROWS:]
             yield from cells if is_numeric else map(_as_text, cells)
         yield from table_dates.continued(last)
@@ -210,8 +221,8 @@ def write_table(
 ) -> None:
     """A new table with a header row, and first any columns of labels: tab-separated if named .tsv, else by commas."""
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        header = [*(name for name, _ in labels), *names]
+    with draft.open("w", encoding="latin-1", newline="") as file:  # labels keep their bytes, and names are in UTF-8
+        header = [name.encode().decode("latin-1") for name in (*(name for name, _ in labels), *names)]
         csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_as_text, header))
         for block in filter(len, blocks):
             frame = pl.from_numpy(block, orient="row").fill_nan(None)

@@ -19,11 +19,15 @@ DATES_READ = 200
 _UNDATED = datetime.datetime(1904, 1, 1)  # fills in what a cell leaves out
 _MONTH_AND_YEAR = re.compile(r"([a-z]{3,9})[-' ]+(\d\d)", re.IGNORECASE)  # a spreadsheet's Jan-23
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)?")  # 202301 or 20230131
+_MINUTES_AND_SECONDS = re.compile(r"'?(\d+):(\d\d\.\d+)'?")  # PhysioNet's '0:00.004'
 _JITTER = 0.6  # of a step: times are rounded, but a whole step is a missing row
 
 
 def seconds_from_dates(cells: Sequence[str]) -> Array | None:
     """Dates or times of day in seconds, or None if the cells are neither. Of several readings, the evenest."""
+    elapsed = [found for cell in cells if (found := _MINUTES_AND_SECONDS.fullmatch(cell))]
+    if len(elapsed) == len(cells):
+        return np.array([60 * int(found[1]) + float(found[2]) for found in elapsed])
     readings = [_seconds(moments) for moments in _readings(cells)]
     return min(readings, key=lambda seconds: np.ptp(np.diff(seconds)), default=None)
 
@@ -35,7 +39,7 @@ def continued(cells: Sequence[str]) -> Iterator[str]:
         return _later_dates([f"{found[1]}-{found[2]}-{found[3] or '01'}" for found in packed])
     with contextlib.suppress(ValueError):
         return _later_numbers(np.array(cells, float))
-    return _later_dates(cells)
+    return iter(()) if _MINUTES_AND_SECONDS.fullmatch(cells[0]) else _later_dates(cells)
 
 
 def _later_numbers(values: Array) -> Iterator[str]:

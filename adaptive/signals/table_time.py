@@ -40,18 +40,16 @@ _FEWEST_ROWS = 8  # to judge a column by its values
 
 
 def is_time(name: str, values: Array | None) -> bool:
-    """Whether a column is the time axis: it is named so and runs one way or, with no name, it looks like a clock."""
+    """Whether a column is the time axis: a Unix time, named so and running one way, or unnamed and even."""
     if values is None:
         return bool(_TIME_NAME.search(name))
     steps = np.diff(values)
+    is_long = len(values) >= _FEWEST_ROWS
+    if is_long and values[0] >= _UNIX_TIME and 0 <= steps.min() <= steps.max() < 1e-6 * values[0] and steps.any():
+        return True
     if name:
         return bool(_TIME_NAME.search(name)) and _runs_one_way(values)
-    if len(values) < _FEWEST_ROWS or _counts(values):
-        return False
-    evenly = steps.min() > 0 and steps.max() < 1.5 * steps.min()
-    return bool(
-        evenly or (values[0] >= _UNIX_TIME and 0 <= steps.min() <= steps.max() < 1e-6 * values[0] and steps.any())
-    )
+    return bool(is_long and not _counts(values) and steps.min() > 0 and steps.max() < 1.5 * steps.min())
 
 
 def is_bookkeeping(name: str, values: Array) -> bool:

@@ -8,6 +8,7 @@ from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
 from adaptive.signals import Signal, open_signal, side_by_side, write_copy
 from adaptive.signals.blocks import Queue
+from adaptive.signals.inputs import TABLE_SUFFIXES
 
 from .meter import Meter, reduction_db
 from .options import check_outputs
@@ -74,10 +75,12 @@ class Stream:
     def report(self, arguments: argparse.Namespace, channels: int, clipped: int) -> Report:
         rate, frames, recording = self.signal.rate, self.after.frames, self.signal.recording
         report = Report.of_output(arguments.output, rate, frames, channels, clipped)
-        if len(recording.channels) > channels + len(recording.labels) and not recording.can_rewrite(arguments.output):
-            report.warnings.append(
-                f"The other channels of {recording.label} are copied only to a {recording.path.suffix} file."
-            )
+        if not recording.can_rewrite(arguments.output):
+            copied = recording.labels if arguments.output.suffix.lower() in TABLE_SUFFIXES else recording.clock
+            if lost := [c for c in range(len(recording.channels)) if c not in (*self.signal.columns, *copied)]:
+                report.warnings.append(
+                    f"Only a {recording.path.suffix} file would also hold {recording.listing(lost)}."
+                )
         if self._other is not None:
             report.figures["reference_shift"] = self.shift
             if self.shift:
@@ -85,7 +88,7 @@ class Stream:
                     f"The reference was {'delayed' if self.shift > 0 else 'advanced'} "
                     f"by {lasting(abs(self.shift), rate)} to match."
                 )
-            if self._other.padded > _SHORT_REFERENCE * frames:
+            if self._other.padded + min(0, self.shift) > _SHORT_REFERENCE * frames:
                 report.warnings.append(
                     f"The reference ended {lasting(self._other.padded, rate)} early, "
                     "and was taken as silent from there."

@@ -40,6 +40,8 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     stream.align(lambda mic, far: find_offset(mic, far, rate), round(_SECONDS_READ * rate))
     report = stream.write(arguments, canceller.aligned)
     describe(canceller.findings(), report)
+    if stream.shift < 0:
+        report.warnings.append("The far end comes after its echo: it was recorded late, or the two files are swapped.")
     if arguments.plot:
         from . import plots
 

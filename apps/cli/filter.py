@@ -19,6 +19,7 @@ from .report import Report, counted
 _AUDIO_RATE = 8000  # Hz
 _AUDIO_TAPS, _OTHER_TAPS = 512, 32
 _LEAD_SHARE = 8  # a reference that is moved is left one part in this many of the taps early
+_FAR_FROM_ZERO = 2.0  # standard deviations
 _MAX_DELAY = 2**24  # samples
 _NOTHING_CANCELLED_DB = 0.5
 
@@ -72,10 +73,17 @@ def run(arguments: argparse.Namespace) -> Report:
         return alignment.find_shift(signal, reference, reach=taps, lead=taps // _LEAD_SHARE)
 
     def errors(pairs: Pairs) -> Iterator[Array]:
+        offsets = None
         for d, x in pairs:
             assert x is not None
+            if offsets is None:  # a reference with an offset of its own may explain them
+                offsets = _offsets(d) * (not _offsets(x).any())
             # One reference is shared, and as many as there are channels pair off. Otherwise all feed each.
-            yield adaptive_filter.process(x if x.shape[1] in (1, d.shape[1]) else x[:, None], d).error
+            x = x if x.shape[1] in (1, d.shape[1]) else x[:, None]
+            if offsets.any():
+                yield adaptive_filter.process(x, d - offsets).error + offsets
+            else:
+                yield adaptive_filter.process(x, d).error
 
     stream.align(shift, alignment.FRAMES_READ // len(stream.signal.columns))
     report = stream.write(arguments, errors)
@@ -90,8 +98,8 @@ def run(arguments: argparse.Namespace) -> Report:
     )
     if reduction < _NOTHING_CANCELLED_DB and stream.before.energy > 0:
         report.warnings.append(
-            "Almost nothing was cancelled: the reference is unrelated, needs more --taps, or is on another clock, "
-            "which `adaptive denoise` and `adaptive echo` follow."
+            "The level barely fell. If what the reference explains is not just faint, the reference is unrelated, "
+            "needs more --taps, or is on another clock, which `adaptive denoise` and `adaptive echo` follow."
         )
     if arguments.save:
         adaptive_filter.save(arguments.save)
@@ -100,6 +108,13 @@ def run(arguments: argparse.Namespace) -> Report:
 
         plots.save(plots.filtering(stream, adaptive_filter.weights), arguments.plot)
     return report
+
+
+def _offsets(first: Array) -> Array:
+    """Those of a sensor's channels, from the first block. The filter would take one for loud noise, and hold still."""
+    means = first.mean(axis=0, dtype=float)
+    offsets: Array = (means * (abs(means) > _FAR_FROM_ZERO * first.std(axis=0))).astype(first.dtype)
+    return offsets
 
 
 def _built(arguments: argparse.Namespace, rate: float | None) -> Filter[Any]:

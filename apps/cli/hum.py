@@ -9,6 +9,7 @@ from adaptive.signals import write_copy
 
 from ..hum import HumCanceller, HumFindings
 from ..hum.canceller import MIN_RATE
+from ..hum.offline import SHORTEST_SECONDS
 from . import batch, options
 from .cleaning import Stream, open_inputs
 from .progress import progress_bar
@@ -64,7 +65,9 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     report = streams[main].report(arguments, len(names), clipped)
     examined = {column for group in groups for column in group.columns}
     if others := [column for column in range(len(signal.recording.channels)) if column not in examined]:
-        report.lines.append(f"Left as they are: {signal.recording.listing(others)}.")
+        report.lines.append(f"Not cleaned: {signal.recording.listing(others)}.")
+    if report.figures["frames"] < SHORTEST_SECONDS * report.figures["rate"]:
+        report.warnings.append(f"{signal.label} is too short to show hum: it takes {SHORTEST_SECONDS:g} s.")
     describe(found[main], report, names, found)
     if arguments.plot:
         from . import plots

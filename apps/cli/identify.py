@@ -82,8 +82,7 @@ def conclude(
     for name, result in zip(outputs, results, strict=True):
         prefix = f"{name}: " if len(outputs) > 1 else ""
         report.lines.append(
-            f"{prefix}Delay {lasting(result.delay, rate)}. Fit {result.fit:.1f}% on "
-            f"samples it did not learn from, by {result.algorithm}."
+            f"{prefix}Delay {lasting(result.delay, rate)}. Fit {result.fit:.1f}%, by {result.algorithm}."
         )
         report.warnings += [prefix + warning for warning in result.warnings]
     if arguments.plot:

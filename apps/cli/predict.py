@@ -83,9 +83,9 @@ def run(arguments: argparse.Namespace) -> Report:
             f"Next in {name}: "
             f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
         )
-    others = [column for column in range(len(recording.channels)) if column not in (*signal.columns, *recording.labels)]
+    others = [column for column in range(len(recording.channels)) if column not in (*signal.columns, *recording.clock)]
     if others and not signal.picked:
-        report.lines.append(f"Not taken for signals, unless named with --column: {recording.listing(others)}.")
+        report.lines.append(f"Not predicted, unless named with --column: {recording.listing(others)}.")
     if arguments.plot:
         from . import plots
 

@@ -72,8 +72,8 @@ def _weigh_harm(verdict: Any, gains: Pointer, before: Pointer, gains_after: Poin
         voice += gains[band] * gains[band] * before[band]
         voice_left += gains_after[band] * gains_after[band] * after[band]
     # High powers of the voice's share, so that only frames of which the network is sure count.
-    against = (voice / everything) ** 3 * max(1 - voice_left / voice, 0.0)
-    in_favour = _WITNESS * min(voice_left / everything, 1.0) ** 4 if verdict.helps else 0.0
+    against = float(voice / everything) ** 3 * max(1 - float(voice_left / voice), 0.0)
+    in_favour = _WITNESS * min(float(voice_left / everything), 1.0) ** 4 if verdict.helps else 0.0
     verdict.suspicion = min(max(verdict.suspicion + against - in_favour, -_MOST_TRUST), _MOST_SUSPICION)
 
 

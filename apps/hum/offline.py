@@ -16,7 +16,7 @@ _MOST_FRAMES = 2**20
 _MOST_SAMPLES = 2**23  # over all channels: 64 MB
 _MARGIN_SHARE = 8  # this fraction of a stretch, at either end, is cleaned with its neighbour
 _LOOK_SECONDS = 8.0
-_SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
+SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 _SURVEY_LOOKS = 3  # spread over a stretch, and all heard before choosing between 50 and 60 Hz
 _SURVEY_SECONDS = 1.0
 
@@ -96,7 +96,7 @@ class OfflineCanceller:
 
     def _search(self, signal: Array, reference: Array | None) -> Sighting | None:
         """A quick survey finds ordinary hum. Only weak hum, or none, needs the whole stretch searched."""
-        if len(signal) < _SHORTEST_SECONDS * self._rate:
+        if len(signal) < SHORTEST_SECONDS * self._rate:
             return None
         for seconds, looks in (_SURVEY_SECONDS, _SURVEY_LOOKS), (_LOOK_SECONDS, len(signal)):
             span = min(len(signal), round(seconds * self._rate))

@@ -19,6 +19,7 @@ from .structure import Record
 MIN_FRAMES = 16
 _ONSET = 0.1  # the delay is where the response first comes within 20 dB of its peak, as in ISO 3382
 _FAR_FROM_ZERO = 2.0  # standard deviations
+_LEVEL_FRAMES = 4
 _ENOUGH_BAND = 0.5
 _TRACKED_PARTS = 4  # a changing system's window is the widest that this many parts of the record show
 _CURVE_POINTS = 400
@@ -31,7 +32,7 @@ class Identification:
     response: Array  # [taps], or [taps, inputs] if x has columns; from lag 0, so the delay is included
     offset: float
     delay: int  # samples
-    fit: float  # percent, 100 * (1 - |error| / |d - mean|), on samples that the weights had not seen
+    fit: float  # percent, 100 * (1 - |error| / |d - mean|), on unseen samples unless a warning says otherwise
     algorithm: str
     excited_band: float  # the share of the band in which every input has power
     warnings: tuple[str, ...]
@@ -52,8 +53,7 @@ class Analysis:
 
     def __init__(self, x: Array, d: Array, taps: int | None, track: bool) -> None:
         self._scales = np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)  # so that inputs may differ in unit
-        # An input that stays far from zero was not at rest there, and its offset would swamp the sums.
-        self._origins = np.where(np.abs(x.mean(axis=0)) > _FAR_FROM_ZERO * x.std(axis=0), x.mean(axis=0), 0.0)
+        self._origins = _origins(x)
         self._x, self._d, self._taps = (x - self._origins) / self._scales, d.copy(), taps
         self._model = model = Record(self._x, d, taps).model()
         self._follower: Follower = Refiner(model, len(d))
@@ -146,14 +146,26 @@ class Analysis:
         warnings = []
         if lead := self._model.lead:
             warnings.append(f"The output comes {lead} sample(s) early: the two look swapped, or the input starts late.")
-        elif not self.dependent and (delay := find_delay(self._x, self._d)):
+        elif not self.dependent and (delay := find_delay(self._x, self._d) or 0) > 0:
             warnings.append(
                 f"The output lags the input by {delay} samples, out of reach: give more taps, or a longer record."
             )
         elif not self.dependent:
             warnings.append("The output does not depend on the input, so the response is zero.")
-        if band < _ENOUGH_BAND:
+        if self.dependent and not self._model.is_tested:
+            warnings.append("The input is one short event, so the fit is on the samples that were learned from.")
+        elif band < _ENOUGH_BAND:
             warnings.append(
                 f"The input excites only {band:.0%} of the band, and the rest is unknown: use noise or a sweep."
             )
         return tuple(warnings)
+
+
+def _origins(x: Array) -> Array:
+    """The level at which each input is taken to have been before the record."""
+    # One that begins level rested there, as before a step. One that stays far from zero was not at rest at zero,
+    # and its offset would swamp the sums.
+    begins_level = (x[:_LEVEL_FRAMES] == x[0]).all(axis=0)
+    is_far = np.abs(x.mean(axis=0)) > _FAR_FROM_ZERO * x.std(axis=0)
+    origins: Array = np.where(begins_level, x[0], x.mean(axis=0) * is_far)
+    return origins

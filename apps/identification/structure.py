@@ -21,6 +21,8 @@ _PRECISION = 16  # an end of the window is found to one part in this many
 _UNSETTLED = 2.0  # first rows with this many times the others' error show a system that was not at rest
 _HELD_OUT = (0.27, 0.57, 0.87)  # where the stretches that test the fit begin, as shares of the record
 _HELD_OUT_SHARE = 0.06  # of the record, each
+_ONE_EVENT = 0.9  # of the input's changes, within a short stretch: it is a click or a step
+_IDLE = 0.1  # of the output's power: stretches that hold less than this test nothing
 _LEADS = 0.5  # negative lags that leave only this share of the error show an output that comes first
 
 
@@ -29,6 +31,7 @@ class Model(NamedTuple):
     ridge: float
     autocorrelation: Array
     held_out: Array  # [2, rows]: the output about its mean, and the error, on rows that were kept from a trial fit
+    is_tested: bool  # if not, those rows missed the only event, and `held_out` is of the rows that were fitted
     lead: int  # samples by which the output comes before the input; 0 if it does not
 
 
@@ -40,6 +43,7 @@ class Record:
         self._span = taps or max(1, min(MAX_SPAN, len(d) // (_ROWS_PER_TAP * x.shape[1] + 1)))
         self._lags = range(-(self._span // 2), self._span)
         self._autocorrelation = correlation(x, x, range(len(self._lags)))
+        self._changes = np.cumsum(np.sum(np.diff(x, axis=0, prepend=0) ** 2, axis=1))  # of the input, up to each row
 
     def model(self) -> Model:
         frames = len(self._d)
@@ -52,13 +56,17 @@ class Record:
         chosen = longest if self._taps else _shortened(regression, longest)
         first_row = 0 if at_rest else chosen.response.stop - 1
         final = self._tuned(regression if at_rest else self._regression([range(first_row, frames)]), chosen.response)
-        return Model(
-            final.response,
-            _ridge(final),
-            self._autocorrelation,
-            self._held_out(final, first_row),
-            self._lead(regression, final),
-        )
+        held_out = self._held_out(final, first_row)
+        is_tested = not self._is_one_event() or np.mean(held_out[0] ** 2) > _IDLE * self._d.var()
+        if not is_tested:
+            held_out = np.array([self._d - self._d.mean(), self._d - final.response.output(self._x, range(frames))])
+        lead = self._lead(regression, final)
+        return Model(final.response, _ridge(final), self._autocorrelation, held_out, bool(is_tested), lead)
+
+    def _is_one_event(self) -> bool:
+        rows = max(1, int(_HELD_OUT_SHARE * len(self._d)))
+        within = self._changes - np.pad(self._changes[:-rows], (rows, 0))
+        return bool(within.max() > _ONE_EVENT * self._changes[-1])
 
     def _regression(self, rows: Sequence[range]) -> Regression:
         return Regression(self._x, self._d, rows, self._lags, self._autocorrelation)
@@ -89,6 +97,8 @@ class Record:
     def _was_at_rest(self, response: Response) -> bool:
         """Whether the input was zero before the record. If not, its first rows fit no response."""
         taps = len(response.weights)
+        if self._changes[taps - 1] > _ONE_EVENT * self._changes[-1]:  # without those rows nothing would be left
+            return True
         errors = (self._d[: 2 * taps] - response.output(self._x, range(min(len(self._d), 2 * taps)))) ** 2
         early, later = errors[:taps], errors[taps:]
         counts = np.arange(1, len(early) + 1)

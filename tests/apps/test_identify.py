@@ -170,3 +170,21 @@ def test_a_delay_out_of_reach_is_named():
 def test_a_faint_echo_long_after_the_rest_is_found():
     x, path = noise(np.random.default_rng(11), 200000), np.bincount([0, 30000], [1, 0.03])
     assert misalignment(identify(x, heard(x, path, 40)).response, path) < -40
+
+
+@pytest.mark.parametrize("start", [10, 200, 400, 1500])
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_step_from_a_working_point(start, seed):
+    step, response = 5.0 * (np.arange(2000) >= start), np.r_[np.zeros(5), 0.1 * 0.9 ** np.arange(100)]
+    found = identify(20 + step, 20 + lfilter(response, 1, step) + 0.03 * noise(np.random.default_rng(seed), 2000))
+    assert (found.delay, found.response.sum()) == pytest.approx((5, 1), abs=0.01)
+
+
+@pytest.mark.parametrize("start", [0, 4000])
+def test_a_click(start):
+    rng, click = np.random.default_rng(0), np.eye(1, 8000, start)[0]
+    response = np.r_[np.zeros(40), noise(rng, 300) * 0.98 ** np.arange(300)]
+    found = identify(click, lfilter(response, 1, click) + 1e-4 * noise(rng, 8000))
+    assert db(found.response[:300] - response[:300], response) < -50
+    assert "one short event" in found.warnings[0]
+    assert "does not depend" in identify(click, noise(rng, 8000)).warnings[0]

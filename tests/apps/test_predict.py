@@ -113,3 +113,11 @@ def test_a_series_that_only_wanders_is_given_no_trend():
     for seed in range(20):
         series = lfilter([1], [1, -0.9], noise(np.random.default_rng(seed), 200))
         assert abs(predict(series, forecast=2000).forecast[-1]) < abs(series).max()
+
+
+@pytest.mark.parametrize("months", [24, 36, 60])
+def test_a_few_years_are_enough_to_carry_on_a_season(months):
+    k = np.arange(months + 12)
+    truth = 100 + 2 * k + 30 * np.sin(np.pi * k / 6) + 40 * (k % 12 == 11)
+    forecast = predict(truth[:months] + 2 * noise(np.random.default_rng(9), months), forecast=12).forecast
+    assert np.std(forecast - truth[months:]) < 3

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import wave
 from pathlib import Path
 
 import mne
@@ -76,10 +77,7 @@ def test_a_reference_out_of_reach_is_moved(delay):
     summary = figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
     assert delay - 8 <= summary["reference_shift"] < delay
     assert db(np.load("e.npy")[30000:55000], d[30000:55000]) < -40
-    assert (
-        "nothing was cancelled"
-        in figures("filter", "d.npy", "-r", "x.npy", "-o", "f.npy", "--delay", 20000)["warnings"][0]
-    )
+    assert "barely fell" in figures("filter", "d.npy", "-r", "x.npy", "-o", "f.npy", "--delay", 20000)["warnings"][0]
 
 
 def test_a_saved_filter_continues_in_the_next_file():
@@ -105,7 +103,8 @@ def test_it_sits_in_a_pipe():
     assert b"nlms" in piped.stderr
     with Path("redirected.wav").open("wb") as file:
         subprocess.run([*COMMAND, "filter", "both.wav", "-r", "2", "-o", "-"], stdout=file, check=True)
-    assert Path("redirected.wav").read_bytes() == piped.stdout
+    with wave.open("redirected.wav") as file:
+        assert (file.getnframes(), file.readframes(10**6)) == (len(read("file.wav")), piped.stdout[44:])
 
 
 def test_denoise_and_echo_write_what_the_library_computes():
@@ -193,3 +192,10 @@ def test_the_demo_page_holds_everything():
     figures("demo")
     page = Path("adaptive-demo.html").read_text()
     assert (page.count('src="data:image/png'), page.count('src="data:audio/wav'), page.count("src=")) == (6, 6, 12)
+
+
+def test_filter_works_under_an_offset():
+    x, rest = np.random.default_rng(0).standard_normal((2, 8000))
+    np.save("x.npy", x), np.save("d.npy", 5000 + np.convolve(x, [1, 0.5])[:8000] + 0.01 * rest)
+    figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
+    np.testing.assert_allclose(np.load("e.npy")[4000:], 5000, atol=0.2)

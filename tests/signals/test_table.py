@@ -170,3 +170,27 @@ def test_a_new_table_keeps_every_label(tmp_path):
 def test_a_row_of_units_under_two_names_is_skipped(tmp_path):
     (source := tmp_path / "in.csv").write_text("date,temp\n,degC\n2024-03-01,4.5\n2024-03-02,5.5\n")
     assert open_signal(source).names == ["temp"]
+
+
+@pytest.mark.parametrize(
+    ("heading", "clock"),
+    [
+        ("Date,Time", lambda n: f"2024-03-05,12:00:{n / 250:06.3f}"),
+        ("'Elapsed time'", lambda n: f"'0:{n / 250:06.3f}'"),
+        ("ts", lambda n: 1557936053329 + 4 * n),
+    ],
+)
+def test_other_clocks(tmp_path, heading, clock):
+    (source := tmp_path / "in.csv").write_text(
+        f"{heading},v\n" + "".join(f"{clock(n)},{v}\n" for n, v in enumerate(VOLTS))
+    )
+    signal = open_signal(source)
+    assert (signal.names, signal.rate) == (["v"], 250)
+
+
+def test_a_new_table_keeps_markers_and_the_bytes_of_text(tmp_path):
+    rows = b"".join(b"%d,%d,M\xfcller,%.1f\n" % (n, n == 3, n % 3 + 0.5) for n in range(10))
+    (source := tmp_path / "in.csv").write_bytes(b"time,marker,who,v\n" + rows)
+    signal = open_signal(source)
+    write_signal(tmp_path / "out.tsv", signal.names, signal.blocks(), signal.rate, like=signal.recording)
+    assert (tmp_path / "out.tsv").read_bytes() == source.read_bytes().replace(b",", b"\t")
