@@ -72,7 +72,7 @@ def across_sizes(names):
                 continue
             own = fastest(
                 lambda name=name, x=x, d=d: JOBS[name][0](x, d),
-                rounds=3 if seconds == 1 else 1,
+                rounds=3 if seconds == 1 else 2,  # the first pays for memory that the machine has never touched
                 clock=time.perf_counter,
             )[0]
             start = time.perf_counter()

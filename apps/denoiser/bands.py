@@ -55,7 +55,9 @@ def new_bands(rate: float, size: int) -> Bands:
 @inline
 def pool(bands: Bands, bins: Pointer, out: Pointer) -> None:
     """Each band's mean of its bins, which must be followed by a register of finite numbers."""
-    for band in range(BANDS):
+    for band in range(NARROW_BANDS):
+        out[band] = bins[bands.first[band]]
+    for band in range(NARROW_BANDS, BANDS):
         weights, values = pointer(bands.weights, band * bands.weights.shape[1]), pointer(bins, bands.first[band])
         sums = zeros(bins, 1)
         for k in range(0, bands.width[band], lanes(sums)):

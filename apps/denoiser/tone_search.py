@@ -3,12 +3,15 @@
 Speech moves and pauses, so the least power that each frequency has in any frame holds only what never stops.
 """
 
+import functools
 import math
 
 import numpy as np
 
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.fft import periodograms
+from adaptive.kernels.jit import inline, kernel
+from adaptive.kernels.simd import Pointer, pointer
 
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
 _BAND_BINS = 32  # a tone must stand above the median of its band
@@ -16,6 +19,12 @@ _PROMINENCE = 50.0  # times that median. Noise does so once in 2**50 bins, if th
 _QUIET_FRAMES, _LEVEL = 3, 0.5  # in its quietest frames a tone is this nearly level, and a drawled word is not
 _AUDIBLE = 1e-4  # of the signal's power. Anything fainter is left to the suppressor.
 _LOWEST_HZ, _HIGHEST_HZ = 40.0, 20_000.0
+
+
+@functools.cache
+def _compile_kernel() -> None:
+    """A stream calls this as it starts, since its first look may come in an audio callback."""
+    _find_peaks(np.zeros((1, 1), np.float32), 0, 0, np.empty(1, np.float32), np.empty(1, np.int64))
 
 
 class ToneSearch:
@@ -28,19 +37,14 @@ class ToneSearch:
         self.resolution = rate / size
         self._first = math.ceil(_LOWEST_HZ / self.resolution)
         self._bands = (min(size // 2 - 1, int(_HIGHEST_HZ / self.resolution)) - self._first) // _BAND_BINS
+        _compile_kernel()
 
     def find(self, x: Array) -> list[float]:
         """The frequencies of the tones in x[frames], strongest first."""
         powers = periodograms(x.reshape(-1, len(self._window)), self._window, len(self._window))
-        steady = powers.min(axis=0)
-        bands = steady[self._first : self._first + self._bands * _BAND_BINS].reshape(-1, _BAND_BINS)
-        bins = np.flatnonzero(bands > _PROMINENCE * np.sort(bands)[:, _BAND_BINS // 2, None]) + self._first
-        if not len(bins):
-            return []
-        audible = _AUDIBLE * powers.sum() / len(powers)
-        bins = bins[steady[bins] > np.maximum(np.maximum(steady[bins - 1], steady[bins + 1]), audible)]
-        bins = bins[steady[bins] > _LEVEL**2 * np.sort(powers[:, bins], axis=0)[_QUIET_FRAMES - 1]]
-        return [self._interpolate(powers, peak) for peak in bins[np.argsort(-steady[bins])]]
+        steady, found = np.empty(powers.shape[1], np.float32), np.empty(powers.shape[1], np.int64)
+        peaks = found[: _find_peaks(powers, self._first, self._bands, steady, found)].tolist()
+        return [self._interpolate(powers, peak) for peak in sorted(peaks, key=lambda peak: -steady[peak])]
 
     def _interpolate(self, powers: Array, peak: int) -> float:
         """Between the bins of a Hann window, in the quiet frames."""
@@ -48,3 +52,31 @@ class ToneSearch:
         below, centre, above = around[np.argsort(around.sum(axis=1))[:_QUIET_FRAMES]].T
         offsets = np.sort(2 * (above - below) / (below + 2 * centre + above))
         return float(peak + offsets[len(offsets) // 2]) * self.resolution
+
+
+@kernel
+def _find_peaks(powers: Array, first: int, bands: int, steady: Array, found: Array) -> int:
+    """Fill in the least power of each bin, and the bins in which that is a tone's. Returns their number."""
+    frames, bins = powers.shape
+    summed, count = np.float32(0), 0
+    for frame in range(frames):
+        for k in range(bins):
+            steady[k] = min(steady[k], powers[frame, k]) if frame else powers[frame, k]
+            summed += powers[frame, k]
+    audible = _AUDIBLE * summed / frames
+    for start in range(first, first + bands * _BAND_BINS, _BAND_BINS):
+        for k in range(start, start + _BAND_BINS):
+            if steady[k] > max(audible, steady[k - 1], steady[k + 1]):
+                dwarfed = _count_below(pointer(steady, start), _BAND_BINS, 1, steady[k] / _PROMINENCE)
+                level = _count_below(pointer(powers, k), frames, bins, steady[k] / _LEVEL**2)
+                if dwarfed > _BAND_BINS // 2 and level >= _QUIET_FRAMES:
+                    found[count], count = k, count + 1
+    return count
+
+
+@inline
+def _count_below(values: Pointer, count: int, stride: int, limit: float) -> int:
+    below = 0
+    for i in range(count):
+        below += values[i * stride] < limit
+    return below
