@@ -4,7 +4,7 @@
     MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=4000000000 python -m training.train FOLDER
 
 It needs Debian 12's apt-get and dpkg, ffmpeg, 15 GB in FOLDER for the recordings, and 13 GB of memory. It takes about
-an hour on one core that has bfloat16 instructions; the two settings save a fifth of that by keeping freed memory.
+45 minutes on one core that has bfloat16 instructions; the two settings save a fifth of that by keeping freed memory.
 The seed fixes the examples and the first weights. The synthetic voices vary, and rounding differs between processors,
 so the result is as good but not the same to the bit.
 """
