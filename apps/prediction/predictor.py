@@ -21,6 +21,7 @@ _MAX_GUESSES = 2**26  # channels x horizon x order
 _WORK_PER_ORDER = 1000  # multiply-adds that a stage of all the lattices takes as long as
 _WARM_UP = 32  # samples, after the first horizon, that the scores leave out unless there are no others
 _KEPT, _KEPT_PER_ORDER = 4096, 16  # samples from which a forecast is made, at least
+_PIECE = 2**20  # samples handled at once, so that working memory does not grow with a call
 _MAX_GAIN = 1e20
 
 
@@ -68,7 +69,14 @@ class Predictor:
         if columns.shape[1] != len(self._banks):
             raise AdaptiveError(f"This stream has {len(self._banks)} channel(s), not {columns.shape[1]}: reset it.")
         self._flat = np.ndim(series) < 2
-        samples = np.array(columns.T, np.float64, order="C")
+        predictions, step = np.empty(columns.shape[::-1], columns.dtype), _PIECE // columns.shape[1]
+        for start in range(0, len(columns), step):
+            piece = slice(start, start + step)
+            predictions[:, piece] = self._predict(np.array(columns[piece].T, np.float64, order="C"))
+        return self._shaped(predictions)
+
+    def _predict(self, samples: Array) -> Array:
+        """[channels, frames] in and out."""
         predictions = np.empty_like(samples)
 
         def run(part: slice) -> None:
@@ -77,7 +85,7 @@ class Predictor:
 
         in_parallel(run, len(samples), samples.size * self.max_order * _WORK_PER_ORDER)
         self._tally(samples, predictions)
-        return self._shaped(predictions).astype(columns.dtype)
+        return predictions
 
     def forecast(self, steps: int) -> Array:
         """The next `steps` samples, past all that was given."""
@@ -107,8 +115,6 @@ class Predictor:
             raise AdaptiveError(f"{self._seen} sample(s) are too few to predict {self.horizon} ahead.")
 
     def _tally(self, samples: Array, predictions: Array) -> None:
-        if not samples.size:
-            return
         if self._seen == 0:
             self._origin = samples[:, :1].copy()  # so that a large mean does not swamp the variance
         earlier = np.concatenate([self._last, samples], axis=1)
