@@ -8,6 +8,7 @@ from .kernels.arrays import Array
 
 MAX_CHANNELS = 4096
 MAX_MAGNITUDE = 1e15  # the power of a million such samples still fits in float32
+_FAR_FROM_ZERO = 2.0  # standard deviations
 _FEW = 4096  # samples, on which a NumPy call takes longer than its work
 _REAL = (np.dtype(np.float32), np.dtype(np.float64))
 
@@ -63,6 +64,13 @@ def real_columns(name: str, values: ArrayLike) -> Array:
 def as_columns(signal: Array) -> Array:
     """A view as [samples, channels]."""
     return signal if signal.ndim == 2 else signal[:, None]
+
+
+def large_offsets(columns: Array) -> Array:
+    """The mean of each channel that stays far from zero, as a sensor's does, and zero for the others."""
+    means = columns.mean(axis=0, dtype=float)
+    offsets: Array = (means * (abs(means) > _FAR_FROM_ZERO * columns.std(axis=0))).astype(columns.dtype)
+    return offsets
 
 
 def require_real(name: str, signal: Array, most_channels: int = MAX_CHANNELS) -> None:

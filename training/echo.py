@@ -4,7 +4,8 @@
 
 FOLDER receives the openly licensed speech and noise of training/corpus.py. None of the recordings on which the
 canceller is measured is among them. The network learns from the product's own linear stage and features, so train
-it again after changing either. It will not give the package's weights to the bit.
+it again after changing either.
+The package's weights were trained in stages, on similar calls and fewer noises, so this will not reproduce them.
 """
 
 import argparse

@@ -62,11 +62,9 @@ def write_signal(
         else:
             from .table import write_table
 
-            labels = [(like.channels[c].name, like.label_entries(c)) for c in like.labels] if like else []
-            labels = [(name, entries) for name, entries in labels if name not in names]
             if rate is not None and not (like and like.clock):
                 names, blocks = ["time", *names], _timed(blocks, rate)
-            write_table(draft, path, names, blocks, labels)
+            write_table(draft, path, names, blocks, like)
     return 0
 
 

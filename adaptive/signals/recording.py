@@ -48,9 +48,13 @@ class Recording(ABC):
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
         """Write to `draft` a copy, to be named `path`, with some channels replaced. Returns the samples clipped."""
 
-    def label_entries(self, column: int) -> Iterator[str]:
-        """The cells of one of the `labels`, and then without end those that would follow them."""
+    def label_rows(self, columns: Sequence[int]) -> Iterator[tuple[str, ...]]:
+        """The cells of some of the `labels`, and then without end those that would follow them."""
         return iter(())
+
+    def columns_but(self, *groups: Iterable[int]) -> list[int]:
+        """Those that are in none of the groups."""
+        return sorted(set(range(len(self.channels))).difference(*groups))
 
     def locate(self, frame: int) -> str:
         """Where a user finds this frame."""

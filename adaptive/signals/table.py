@@ -170,16 +170,20 @@ class TableFile(Recording):
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
         return (self._values(batch, columns) for batch in self._batches() if batch.rows)
 
-    def label_entries(self, column: int) -> Iterator[str]:
-        is_numeric = self._layout.numeric[column]
-        last: list[str] = []
+    def label_rows(self, columns: Sequence[int]) -> Iterator[tuple[str, ...]]:
+        last: list[tuple[str, ...]] = []
         for batch in self._batches():
-            text = batch.cells[str(column)]
-            cells = [(cell or "").strip(BLANK) for cell in (self._plain(text) if is_numeric else text)]
-            last = (last + cells)[-_CLOCK_ROWS:]
-            yield from cells if is_numeric else map(_as_text, cells)
-        yield from table_dates.continued(last)
-        yield from itertools.repeat("")
+            rows = list(zip(*(self._label_cells(batch, column) for column in columns), strict=True))
+            last = (last + rows)[-_CLOCK_ROWS:]
+            yield from rows
+        yield from itertools.zip_longest(*map(table_dates.continued, zip(*last, strict=True)), fillvalue="")
+        yield from itertools.repeat(("",) * len(columns))
+
+    def _label_cells(self, batch: _Batch, column: int) -> list[str]:
+        text = batch.cells[str(column)]
+        if self._layout.numeric[column]:
+            return [(cell or "").strip(BLANK) for cell in self._plain(text)]
+        return [_as_text((cell or "").strip(BLANK)) for cell in text]
 
     def locate(self, frame: int) -> str:
         lines = (batch.first_line + row for batch in self._batches() for row in batch.rows)
@@ -216,19 +220,18 @@ class TableFile(Recording):
             batch.lines[batch.rows[index]] = texts[index] + line[len(line.rstrip("\r\n")) :]
 
 
-def write_table(
-    draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array], labels: Sequence[tuple[str, Iterator[str]]]
-) -> None:
-    """A new table with a header row, and first any columns of labels: tab-separated if named .tsv, else by commas."""
+def write_table(draft: Path, path: Path, names: Sequence[str], blocks: Iterable[Array], like: Recording | None) -> None:
+    """A new table with a header row, and first the labels of `like`: tab-separated if named .tsv, else by commas."""
+    labels = {c: like.channels[c].name for c in like.labels if like.channels[c].name not in names} if like else {}
+    rows = like.label_rows(list(labels)) if like and labels else iter(())
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     with draft.open("w", encoding="latin-1", newline="") as file:  # labels keep their bytes, and names are in UTF-8
-        header = [name.encode().decode("latin-1") for name in (*(name for name, _ in labels), *names)]
+        header = [name.encode().decode("latin-1") for name in (*labels.values(), *names)]
         csv.writer(file, delimiter=separator, lineterminator="\n").writerow(map(_as_text, header))
         for block in filter(len, blocks):
             frame = pl.from_numpy(block, orient="row").fill_nan(None)
-            for index, (_, entries) in enumerate(labels):
-                cells = [entry or None for entry in itertools.islice(entries, len(block))]
-                frame.insert_column(index, pl.Series(f"label {index}", cells, pl.String))
+            for index, cells in enumerate(zip(*itertools.islice(rows, len(block)), strict=True)):
+                frame.insert_column(index, pl.Series(f"label {index}", [cell or None for cell in cells], pl.String))
             file.write(frame.write_csv(include_header=False, separator=separator))
 
 

@@ -43,13 +43,7 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     first, *more = arguments.inputs
     if not (more or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler):
         return clean(arguments, first)
-    jobs = _jobs(arguments)
-    others = [
-        str(path)
-        for name in arguments.inputs
-        for path in _contents(Path(name), arguments.output)
-        if not is_recording(path)
-    ]
+    jobs, others = _jobs(arguments)
     waiting = [job for job in jobs if arguments.force or not job.arguments.output.is_file()]
     outcomes = {job.name: {"status": "skipped", "output": job.arguments.output} for job in jobs}
     with progress_bar(counted(len(waiting), "file"), len(waiting)) as advance:
@@ -81,14 +75,16 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     return report
 
 
-def _jobs(arguments: argparse.Namespace) -> list[_Job]:
+def _jobs(arguments: argparse.Namespace) -> tuple[list[_Job], list[str]]:
+    """The work, and the files in the folders that are no recordings."""
     folder: Path = arguments.output
     if arguments.plot or "-" in (*arguments.inputs, str(folder), arguments.reference):
         raise AdaptiveError("A plot or a pipe takes one file at a time.")
     if folder.is_file() or (not folder.exists() and is_recording(folder)):
         raise AdaptiveError(f"Several files need a folder to go to, not {folder}.")
     named: dict[Path, str] = {}
-    for name, relative in _files(arguments.inputs, folder):
+    files, others = _files(arguments.inputs, folder)
+    for name, relative in files:
         if named.setdefault(relative, name) != name:
             raise AdaptiveError(
                 f"{named[relative]} and {name} would both be written to {folder / relative}: clean them apart."
@@ -113,18 +109,22 @@ def _jobs(arguments: argparse.Namespace) -> list[_Job]:
                 ),
             )
         )
-    return jobs
+    return jobs, others
 
 
-def _files(names: list[str], output: Path) -> Iterator[tuple[str, Path]]:
-    """Each input, and its place in the output folder."""
+def _files(names: list[str], output: Path) -> tuple[list[tuple[str, Path]], list[str]]:
+    """Each input with its place in the output folder, and the other files that the folders hold."""
+    files, others = [], []
     for name in names:
-        if (folder := Path(name)).is_dir():
-            yield from (
-                (str(path), path.relative_to(folder)) for path in _contents(folder, output) if is_recording(path)
-            )
-        else:
-            yield name, Path(split_name(name)[0].name)
+        if not (folder := Path(name)).is_dir():
+            files.append((name, Path(split_name(name)[0].name)))
+            continue
+        for path in _contents(folder, output):
+            if is_recording(path):
+                files.append((str(path), path.relative_to(folder)))
+            else:
+                others.append(str(path))
+    return files, others
 
 
 def _contents(folder: Path, output: Path) -> Iterator[Path]:

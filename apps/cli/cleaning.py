@@ -77,7 +77,7 @@ class Stream:
         report = Report.of_output(arguments.output, rate, frames, channels, clipped)
         if not recording.can_rewrite(arguments.output):
             copied = recording.labels if arguments.output.suffix.lower() in TABLE_SUFFIXES else recording.clock
-            if lost := [c for c in range(len(recording.channels)) if c not in (*self.signal.columns, *copied)]:
+            if lost := recording.columns_but(self.signal.columns, copied):
                 report.warnings.append(
                     f"Only a {recording.path.suffix} file would also hold {recording.listing(lost)}."
                 )

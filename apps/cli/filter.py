@@ -10,6 +10,7 @@ from typing import Any
 from adaptive import ALGORITHMS, AdaptiveError, Filter, alignment, load
 from adaptive.errors import require_count
 from adaptive.kernels.arrays import Array
+from adaptive.samples import large_offsets
 from adaptive.signals import open_signal
 
 from . import options
@@ -19,7 +20,6 @@ from .report import Report, counted
 _AUDIO_RATE = 8000  # Hz
 _AUDIO_TAPS, _OTHER_TAPS = 512, 32
 _LEAD_SHARE = 8  # a reference that is moved is left one part in this many of the taps early
-_FAR_FROM_ZERO = 2.0  # standard deviations
 _MAX_DELAY = 2**24  # samples
 _NOTHING_CANCELLED_DB = 0.5
 
@@ -76,8 +76,9 @@ def run(arguments: argparse.Namespace) -> Report:
         offsets = None
         for d, x in pairs:
             assert x is not None
-            if offsets is None:  # a reference with an offset of its own may explain them
-                offsets = _offsets(d) * (not _offsets(x).any())
+            # The filter would take an offset for loud noise and hold still, unless the reference has one to explain it.
+            if offsets is None:
+                offsets = large_offsets(d) * (not large_offsets(x).any())
             # One reference is shared, and as many as there are channels pair off. Otherwise all feed each.
             x = x if x.shape[1] in (1, d.shape[1]) else x[:, None]
             if offsets.any():
@@ -108,13 +109,6 @@ def run(arguments: argparse.Namespace) -> Report:
 
         plots.save(plots.filtering(stream, adaptive_filter.weights), arguments.plot)
     return report
-
-
-def _offsets(first: Array) -> Array:
-    """Those of a sensor's channels, from the first block. The filter would take one for loud noise, and hold still."""
-    means = first.mean(axis=0, dtype=float)
-    offsets: Array = (means * (abs(means) > _FAR_FROM_ZERO * first.std(axis=0))).astype(first.dtype)
-    return offsets
 
 
 def _built(arguments: argparse.Namespace, rate: float | None) -> Filter[Any]:

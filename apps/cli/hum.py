@@ -63,8 +63,7 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
     main = max(range(len(groups)), key=lambda index: (found[index].cleaned.sum(), len(groups[index].columns)))
     names = [name for group in groups for name in group.names]
     report = streams[main].report(arguments, len(names), clipped)
-    examined = {column for group in groups for column in group.columns}
-    if others := [column for column in range(len(signal.recording.channels)) if column not in examined]:
+    if others := signal.recording.columns_but(*(group.columns for group in groups)):
         report.lines.append(f"Not cleaned: {signal.recording.listing(others)}.")
     if report.figures["frames"] < SHORTEST_SECONDS * report.figures["rate"]:
         report.warnings.append(f"{signal.label} is too short to show hum: it takes {SHORTEST_SECONDS:g} s.")

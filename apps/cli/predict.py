@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> Report:
             f"Next in {name}: "
             f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
         )
-    others = [column for column in range(len(recording.channels)) if column not in (*signal.columns, *recording.clock)]
+    others = recording.columns_but(signal.columns, recording.clock)
     if others and not signal.picked:
         report.lines.append(f"Not predicted, unless named with --column: {recording.listing(others)}.")
     if arguments.plot:

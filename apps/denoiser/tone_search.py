@@ -3,14 +3,13 @@
 Speech moves and pauses, so the least power that each frequency has in any frame holds only what never stops.
 """
 
-import functools
 import math
 
 import numpy as np
 
 from adaptive.kernels.arrays import Array
 from adaptive.kernels.fft import periodograms
-from adaptive.kernels.jit import inline, kernel
+from adaptive.kernels.jit import bind, inline, kernel
 from adaptive.kernels.simd import Pointer, pointer
 
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
@@ -19,12 +18,6 @@ _PROMINENCE = 50.0  # times that median. Noise does so once in 2**50 bins, if th
 _QUIET_FRAMES, _LEVEL = 3, 0.5  # in its quietest frames a tone is this nearly level, and a drawled word is not
 _AUDIBLE = 1e-4  # of the signal's power. Anything fainter is left to the suppressor.
 _LOWEST_HZ, _HIGHEST_HZ = 40.0, 20_000.0
-
-
-@functools.cache
-def _compile_kernel() -> None:
-    """A stream calls this as it starts, since its first look may come in an audio callback."""
-    _find_peaks(np.zeros((1, 1), np.float32), 0, 0, np.empty(1, np.float32), np.empty(1, np.int64))
 
 
 class ToneSearch:
@@ -37,13 +30,14 @@ class ToneSearch:
         self.resolution = rate / size
         self._first = math.ceil(_LOWEST_HZ / self.resolution)
         self._bands = (min(size // 2 - 1, int(_HIGHEST_HZ / self.resolution)) - self._first) // _BAND_BINS
-        _compile_kernel()
+        row = np.empty(0, np.float32)
+        self._find_peaks = bind(_find_peaks, row[None], self._first, self._bands, row, np.empty(0, np.int64))
 
     def find(self, x: Array) -> list[float]:
         """The frequencies of the tones in x[frames], strongest first."""
         powers = periodograms(x.reshape(-1, len(self._window)), self._window, len(self._window))
         steady, found = np.empty(powers.shape[1], np.float32), np.empty(powers.shape[1], np.int64)
-        peaks = found[: _find_peaks(powers, self._first, self._bands, steady, found)].tolist()
+        peaks = found[: self._find_peaks(powers, self._first, self._bands, steady, found)].tolist()
         return [self._interpolate(powers, peak) for peak in sorted(peaks, key=lambda peak: -steady[peak])]
 
     def _interpolate(self, powers: Array, peak: int) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from adaptive.errors import AdaptiveError, require_number
 from adaptive.kernels.arrays import Array
-from adaptive.kernels.correlate import dot
+from adaptive.kernels.correlate import energy
 from adaptive.kernels.jit import kernel
 from adaptive.kernels.simd import pointer
 
@@ -89,7 +89,7 @@ class EchoCanceller(BlockCleaner):
 def _add_energies(mic: Array, out: Array, block: int, kept: float, energies: Array) -> None:
     for start in range(0, len(mic), block):
         for column, samples in enumerate((pointer(mic, start), pointer(out, start))):
-            added = dot(samples, samples, block).real
+            added = energy(samples, block)
             energies[0, column] += added
             energies[1, column] = kept * energies[1, column] + added
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adaptive.alignment import find_delay
 from adaptive.errors import AdaptiveError
 from adaptive.kernels.arrays import Array
-from adaptive.samples import real_columns
+from adaptive.samples import large_offsets, real_columns
 
 from .diagnosis import Spectra, depends, spectra_of
 from .followers import Follower, Refiner, Tracker, trackers
@@ -18,7 +18,6 @@ from .structure import Record
 
 MIN_FRAMES = 16
 _ONSET = 0.1  # the delay is where the response first comes within 20 dB of its peak, as in ISO 3382
-_FAR_FROM_ZERO = 2.0  # standard deviations
 _LEVEL_FRAMES = 4
 _ENOUGH_BAND = 0.5
 _TRACKED_PARTS = 4  # a changing system's window is the widest that this many parts of the record show
@@ -166,6 +165,5 @@ def _origins(x: Array) -> Array:
     # One that begins level rested there, as before a step. One that stays far from zero was not at rest at zero,
     # and its offset would swamp the sums.
     begins_level = (x[:_LEVEL_FRAMES] == x[0]).all(axis=0)
-    is_far = np.abs(x.mean(axis=0)) > _FAR_FROM_ZERO * x.std(axis=0)
-    origins: Array = np.where(begins_level, x[0], x.mean(axis=0) * is_far)
+    origins: Array = np.where(begins_level, x[0], large_offsets(x))
     return origins

@@ -29,7 +29,7 @@ def continued(series: Array, max_order: int, steps: int) -> Array:
     if not steps:
         return np.zeros(0)
     count, max_order = len(series), min(max_order, len(series) // 2)
-    periods = 1, _likeliest_period(series, max_order)
+    periods = sorted({1, _likeliest_period(series, max_order)})
     course, weights, _ = min(
         (_fitted(series, period, max_order, steps) for period in periods), key=lambda fit: fit.cost
     )
