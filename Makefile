@@ -6,8 +6,10 @@ BIN := .venv/bin
 demo: .venv/demo
 	$(BIN)/adaptive demo --force
 
+# The live tests run in real time, so they get the machine to themselves.
 test: .venv/test
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --ignore tests/cli/test_live.py
+	$(BIN)/pytest tests/cli/test_live.py
 
 lint: .venv/lint
 	$(BIN)/ruff check .

@@ -1,25 +1,23 @@
-"""Sound cards, on sounddevice. When a sound server dies, PortAudio can hang, so no call is waited on for long."""
+"""Sound cards: finding one, and keeping a stream on it running."""
 
-import atexit
-import concurrent.futures
-import functools
-import queue
-import threading
 import time
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from ..errors import AdaptiveError
 from ..kernels.arrays import Array
+from . import portaudio
 
-Outcome = TypeVar("Outcome")
 Direction = Literal["input", "output"]
 Callback = Callable[[Array | None, Array | None], None]  # what was heard, and where to put what is to be played
 
-_OPEN_SECONDS = 2.0
-_CLOSE_SECONDS = 0.3
+SETTLING_SECONDS = 0.5  # after each opening, in which servers report dropouts that lose nothing
 _SILENT_SECONDS = 1.0  # without a callback, after which a stream counts as dead
-_SETTLING_SECONDS = 0.5  # at the start, in which servers report dropouts that lose nothing
+_STALL_SECONDS = 0.05  # between two callbacks
+_MOST_BACKLOG = 0.025  # seconds by which the input may wait longer than it did at first
+_CATCH_UP_SECONDS = 0.25  # that a stream gets to work off such a backlog
+_MOST_FALSE_STARTS = 4  # openings in a row that end before they have settled
 _LATENCY = 0.02  # seconds of buffer asked of the device
 
 
@@ -33,70 +31,11 @@ class Device(NamedTuple):
     default_for: tuple[Direction, ...]
 
 
-class _Operator:
-    """The one thread that talks to PortAudio. If it hangs, the program can still end."""
-
-    def __init__(self) -> None:
-        self._requests: queue.SimpleQueue[tuple[Callable[[], Any], concurrent.futures.Future[Any]]] = (
-            queue.SimpleQueue()
-        )
-        self.is_stuck = False
-        threading.Thread(target=self._serve, name="portaudio", daemon=True).start()
-
-    def _serve(self) -> None:
-        while True:
-            request, future = self._requests.get()
-            try:
-                future.set_result(request())
-            except Exception as error:
-                future.set_exception(error)
-
-    def call(self, request: Callable[[], Outcome], seconds: float) -> Outcome:
-        future: concurrent.futures.Future[Outcome] = concurrent.futures.Future()
-        self._requests.put((request, future))
-        try:
-            return future.result(seconds)
-        except TimeoutError as error:
-            self.is_stuck = True
-            raise AdaptiveError("The sound system does not answer: restart it, or plug the device in again.") from error
-
-    def attempt(self, request: Callable[[], object]) -> bool:
-        """Whether a request to let go of something was met in time."""
-        try:
-            self.call(request, _CLOSE_SECONDS)
-        except AdaptiveError:
-            return False
-        return True
-
-
-@functools.cache
-def _operator() -> _Operator:
-    return _Operator()
-
-
-@functools.cache
-def _sounddevice() -> Any:
-    try:
-        import sounddevice
-    except OSError as error:
-        raise AdaptiveError("Live audio needs PortAudio: install it, on Debian or Ubuntu as libportaudio2.") from error
-    except Exception as error:  # its own class, which cannot be imported either
-        raise AdaptiveError(f"The sound system cannot be started ({error}): check that its server runs.") from error
-    atexit.unregister(sounddevice._exit_handler)  # on the main thread it would wait for ever on a dead server
-    atexit.register(_operator().attempt, sounddevice._exit_handler)
-    return sounddevice
-
-
-def is_stuck() -> bool:
-    """Whether PortAudio has hung. Its threads may then crash an interpreter that shuts down in good order."""
-    return _operator().is_stuck
-
-
 def devices() -> list[Device]:
     """Every device that PortAudio knows."""
 
     def ask() -> list[Device]:
-        library = _sounddevice()
+        library = portaudio.library()
         apis, defaults = library.query_hostapis(), dict(zip(("input", "output"), library.default.device, strict=True))
         return [
             Device(
@@ -111,7 +50,7 @@ def devices() -> list[Device]:
             for found in library.query_devices()
         ]
 
-    return _operator().call(ask, _OPEN_SECONDS)
+    return portaudio.operator().call(ask)
 
 
 def find_device(wanted: int | str | None, direction: Direction) -> Device:
@@ -136,11 +75,49 @@ def find_device(wanted: int | str | None, direction: Direction) -> Device:
     return found[0]
 
 
+@dataclass
+class _Run:
+    """What the callbacks have seen since a stream was opened. Times are in seconds."""
+
+    length: float = 0.0
+    last_call: float = field(default_factory=time.monotonic)
+    has_ended: bool = False
+    has_stalled: bool = False
+    usual_wait: float = 0.0  # of the input, from its capture to the callback
+    behind_for: float = 0.0
+
+    @property
+    def is_settled(self) -> bool:
+        return self.length > SETTLING_SECONDS
+
+    def advance(self, duration: float, wait: float) -> None:
+        now = time.monotonic()
+        self.has_stalled |= self.length > 0 and now - self.last_call > _STALL_SECONDS
+        if not (self.is_settled or self.has_stalled):
+            self.usual_wait = wait
+        self.behind_for = self.behind_for + duration if wait > self.usual_wait + _MOST_BACKLOG else 0.0
+        self.length, self.last_call = self.length + duration, now
+
+    def end(self) -> None:
+        self.has_ended = True
+
+    def is_silent(self) -> bool:
+        last_call = self.last_call
+        if self.has_ended or time.monotonic() - last_call < _SILENT_SECONDS:
+            return False
+        time.sleep(0.2)  # this whole process may just have been suspended
+        return self.last_call == last_call and not self.has_ended
+
+
 class Stream:
-    """A PortAudio stream that notices its own death, which PortAudio does not report.
+    """A PortAudio stream that outlives an underrun and notices its own death, which PortAudio does not report.
 
     `source` and `sink` are a device and its number of channels; one may be None. Blocks vary in size, since fixed
     sizes are corrupted on some servers.
+
+    Two faults of a sound server behind ALSA are cured by opening the stream again, which counts as a dropout.
+    PortAudio ends the stream if it asks for the delay too soon after an underrun. And a duplex stream reads no faster
+    than it plays, so the input that piles up in a stall would add to the latency for good.
     """
 
     def __init__(
@@ -148,9 +125,12 @@ class Stream:
     ) -> None:
         self._callback, self._rate, self._source, self._sink = callback, rate, source, sink
         self._name = " and ".join(dict.fromkeys(end[0].name for end in (source, sink) if end))
+        self._can_fall_behind = bool(source and sink and source[0].api == "ALSA")  # not every API stamps its input
         self._stream: Any = None
+        self._run = _Run()
         self._fault: Exception | None = None
-        self._frames = self.dropouts = 0
+        self._has_begun = False
+        self._false_starts = self._reopenings = self._flagged = 0
         self.latency = 0.0  # seconds, as the devices report it
         for end, direction in (source, "input"), (sink, "output"):
             if end and end[1] > (most := end[0].inputs if direction == "input" else end[0].outputs):
@@ -158,37 +138,60 @@ class Stream:
                     f"{end[0].name} has {most} {direction} channel(s), not {end[1]}: use fewer, or another device."
                 )
 
+    @property
+    def dropouts(self) -> int:
+        return self._flagged + self._reopenings
+
     def start(self) -> None:
-        for _ in range(2):  # a stream sometimes dies before its first callback
-            self._last_call = time.monotonic()
-            _operator().call(self._open, _OPEN_SECONDS)
-            deadline = time.monotonic() + _SILENT_SECONDS
-            while not (self._frames or self._fault) and time.monotonic() < deadline:
-                time.sleep(0.005)
-            if self._frames or self._fault or not self.close():
-                break
-        self.check()
+        portaudio.operator().call(self._open)
+        while not self._has_begun:
+            time.sleep(0.005)
+            self.check()
 
     def check(self) -> None:
-        """Raise if the stream has stopped."""
+        """Open the stream again if it needs that, and raise if it has stopped for good."""
         if self._fault is not None:
             cause = str(self._fault) if isinstance(self._fault, AdaptiveError) else f"{self._fault!r}."
             raise AdaptiveError(f"Processing failed: {cause}") from self._fault
-        if time.monotonic() - self._last_call > _SILENT_SECONDS:
-            frames = self._frames
-            time.sleep(0.2)  # this whole process may just have been suspended
-            if frames == self._frames:
-                raise AdaptiveError(f"{self._name} stopped: it was unplugged, or its sound server died or froze.")
+        run = self._run
+        if run.is_silent():
+            # A stream sometimes dies before its first callback. Later, silence means that the server is gone.
+            is_alive = not (self._has_begun or self._false_starts) and self._reopen()
+        elif run.has_ended or (run.is_settled and run.behind_for > _CATCH_UP_SECONDS):
+            is_alive = self._stream is None or self._reopen()
+        else:
+            return
+        if not is_alive:
+            raise AdaptiveError(f"{self._name} stopped: it was unplugged, or its sound server died or froze.")
 
     def close(self) -> bool:
         """Stop calling back. Returns whether the device let go."""
         stream, self._stream = self._stream, None
-        return _operator().attempt(lambda: stream and stream.close())
+        return portaudio.operator().attempt(lambda: stream and stream.close())
+
+    def _reopen(self) -> bool:
+        self._false_starts = 0 if self._run.is_settled else self._false_starts + 1
+        if self._false_starts > _MOST_FALSE_STARTS or not self.close():
+            return False
+        has_lost_sound = self._has_begun
+        try:
+            portaudio.operator().call(self._open)
+        except AdaptiveError:
+            return False
+        self._reopenings += has_lost_sound
+        return True
 
     def _open(self) -> None:
-        library, ends = _sounddevice(), [end for end in (self._source, self._sink) if end]
+        library, ends = portaudio.library(), [end for end in (self._source, self._sink) if end]
         numbers, channels = tuple(device.number for device, _ in ends), tuple(count for _, count in ends)
-        common = {"samplerate": self._rate, "blocksize": 0, "dtype": "float32", "latency": _LATENCY}
+        self._run = _Run()
+        common = {
+            "samplerate": self._rate,
+            "blocksize": 0,
+            "dtype": "float32",
+            "latency": _LATENCY,
+            "finished_callback": self._run.end,
+        }
         try:
             if len(ends) == 2:
                 stream = library.Stream(device=numbers, channels=channels, callback=self._exchange, **common)
@@ -213,7 +216,7 @@ class Stream:
             remedy = f"its own rate is {own:g} Hz" if own != self._rate else "another program may hold it"
             raise AdaptiveError(f"{self._name} cannot run at {self._rate:g} Hz ({error.args[0]}): {remedy}.") from error
 
-    def _exchange(self, heard: Array | None, played: Array | None, frames: int, _: object, flags: Any) -> None:
+    def _exchange(self, heard: Array | None, played: Array | None, frames: int, times: Any, flags: Any) -> None:
         if played is not None:
             played.fill(0)
         if self._stream is None or self._fault is not None:
@@ -222,5 +225,7 @@ class Stream:
             self._callback(heard, played)
         except Exception as error:  # PortAudio would stop, and tell nobody
             self._fault = error
-        self.dropouts += bool(flags) and self._frames > _SETTLING_SECONDS * self._rate
-        self._frames, self._last_call = self._frames + frames, time.monotonic()
+        self._flagged += bool(flags) and self._run.is_settled
+        wait = times.currentTime - times.inputBufferAdcTime if self._can_fall_behind else 0.0
+        self._run.advance(frames / self._rate, wait)
+        self._has_begun = True

@@ -15,7 +15,8 @@ from adaptive.errors import AdaptiveError, require_number
 from adaptive.kernels.arrays import Array
 from adaptive.signals import open_signal, write_signal
 from adaptive.signals.blocks import resampled
-from adaptive.signals.soundcard import find_device, is_stuck
+from adaptive.signals.portaudio import is_stuck
+from adaptive.signals.soundcard import SETTLING_SECONDS, find_device
 
 from ..identification import Identifier
 from ..live import Live, Recorder, probe
@@ -32,6 +33,7 @@ _PURPOSES = {
 }
 _MAX_RATE = 48000  # Hz, unless asked
 _PROBE_SECONDS = 5.0
+_MOST_TAKES = 3  # of the probe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -143,14 +145,7 @@ def _measure(arguments: argparse.Namespace, rate: int) -> Report:
     identifiers = [Identifier(taps=arguments.taps) for _ in arguments.channels]
     recorder = Recorder(rate)
     noise = probe(rate, _PROBE_SECONDS if arguments.seconds is None else arguments.seconds)
-    take = _Take(
-        Live(recorder, device=arguments.device, channels=arguments.channels, far=[noise], speaker=arguments.speaker),
-        None,
-    )
-    blocks = list(take.blocks())
-    if take.fault or not blocks:
-        raise take.fault or AdaptiveError("Nothing was recorded.")
-    heard = np.concatenate(blocks)
+    take, heard = _record(arguments, recorder, noise)
     played = np.pad(noise, ((0, len(heard)), (0, 0)))[: len(heard)]
     for identifier, column in zip(identifiers, heard.T, strict=True):
         identifier.process(played, column)
@@ -159,6 +154,23 @@ def _measure(arguments: argparse.Namespace, rate: int) -> Report:
             arguments, identifiers, ["speaker"], [f"channel {number}" for number in arguments.channels], rate
         )
     )
+
+
+def _record(arguments: argparse.Namespace, recorder: Recorder, noise: Array) -> tuple["_Take", Array]:
+    """What the microphones hear of the noise, from a take without a dropout, since one shifts the response midway."""
+    lead = round(SETTLING_SECONDS * recorder.rate)  # dropouts are not counted before this
+    far = [np.pad(noise, ((lead, 0), (0, 0)))]
+    for _ in range(_MOST_TAKES):
+        live = Live(recorder, device=arguments.device, channels=arguments.channels, far=far, speaker=arguments.speaker)
+        take = _Take(live, None)
+        blocks = list(take.blocks())
+        if take.fault or take.frames <= lead:
+            raise take.fault or AdaptiveError("Nothing was recorded.")
+        if not live.status().dropouts:
+            return take, np.concatenate(blocks)[lead:]
+        if take.frames < lead + len(noise):  # stopped by the user
+            break
+    raise AdaptiveError("The sound dropped out while the noise played: close other programs, and measure again.")
 
 
 class _Take:

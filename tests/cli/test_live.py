@@ -20,10 +20,7 @@ from tests.scenes import ROOT, db
 JACK = [sys.executable, ROOT / "tests/rig/virtual-audio"]
 PULSE = [ROOT / "tests/rig/virtual-audio-pulse"]
 
-pytestmark = [
-    pytest.mark.skipif(not ctypes.util.find_library("portaudio"), reason="PortAudio is not installed"),
-    pytest.mark.xdist_group("live"),
-]
+pytestmark = pytest.mark.skipif(not ctypes.util.find_library("portaudio"), reason="PortAudio is not installed")
 needs_jack = pytest.mark.skipif(
     not shutil.which("jackd")
     or subprocess.run("unshare --mount true", shell=True, capture_output=True).returncode != 0,
@@ -111,20 +108,59 @@ def test_what_is_played_is_the_result_and_is_limited():
 LOOPED = [*PULSE, "env", "PULSE_SOURCE=speaker.monitor"]
 
 
+def disturbed(how, after, times):
+    return [*LOOPED, sys.executable, ROOT / "tests/rig/disturb", how, after, times]
+
+
 @needs_pulse
-def test_echo_of_a_far_end_that_it_plays():
+@pytest.mark.parametrize(("rig", "dropouts"), [(LOOPED, 0), (disturbed("end", 1.5, 2), 2)], ids=["calm", "ended twice"])
+def test_echo_of_a_far_end_that_it_plays(rig, dropouts):
     soundfile.write("far.wav", soundfile.read("echo_far.flac")[0][:96000], 16000)
-    summary = live(LOOPED, "echo", "-r", "far.wav", "-o", "out.wav")
+    summary = live(rig, "echo", "-r", "far.wav", "-o", "out.wav")
     assert summary["delay_ms"] is not None
     assert summary["reduction_db"] > 6
     assert summary["frames"] == 7 * summary["rate"]
+    assert summary["dropouts"] >= dropouts
 
 
 @needs_pulse
-def test_identify_finds_the_loop():
-    summary = live(LOOPED, "identify", "-o", "response.wav", "--seconds", 2, "--rate", 48000)
+def test_a_stream_that_keeps_ending_is_given_up():
+    done = on_card(disturbed("end", 0.05, 1000), *COMMAND, "live", "echo", "-r", "echo_far.flac")
+    assert done.returncode == 1
+    assert "adaptive: default stopped" in done.stderr
+
+
+@needs_pulse
+def test_stalls_do_not_add_to_the_round_trip():
+    program = """
+import numpy as np
+from adaptive.apps.live import Live, Recorder, probe
+
+noise = probe(48000, 5)
+with Live(Recorder(48000), far=[noise]) as live:
+    np.savez("take", played=noise, heard=np.concatenate(list(live.blocks())), dropouts=live.status().dropouts)
+"""
+    done = on_card(disturbed("stall", 1, 2), sys.executable, "-c", program)
+    assert done.returncode == 0, done.stderr
+    take, late = np.load("take.npz"), 4 * 48000
+    assert take["dropouts"] >= 2
+    assert correlate(take["heard"][late:, 0], take["played"][late:, 0], "valid").argmax() < 0.1 * 48000
+
+
+@needs_pulse
+@pytest.mark.parametrize("rig", [LOOPED, disturbed("stall", 1.5, 1)], ids=["calm", "stalled"])
+def test_identify_finds_the_loop(rig):
+    summary = live(rig, "identify", "-o", "response.wav", "--seconds", 2, "--rate", 48000)
     response = soundfile.read("response.wav")[0]
     assert (response[summary["delay"]], summary["fit"]) == pytest.approx((1, 100), rel=0.02)
+
+
+@needs_pulse
+def test_identify_writes_no_response_if_every_take_drops_out():
+    done = on_card(disturbed("stall", 0.7, 1000), *COMMAND, "live", "identify", "-o", "response.wav", "--seconds", 1)
+    assert done.returncode == 1
+    assert "The sound dropped out" in done.stderr
+    assert not Path("response.wav").exists()
 
 
 @pytest.mark.parametrize(
