@@ -16,6 +16,7 @@ import soundfile
 
 from ..errors import AdaptiveError
 from ..kernels.arrays import Array
+from .audio_metadata import Metadata
 from .blocks import merged, read_ahead
 from .recording import BLOCK_SAMPLES, PIPE, Channel, Recording, Replacement
 
@@ -52,12 +53,8 @@ class AudioFile(Recording):
         self.path = path
         self._unread: soundfile.SoundFile | None = self._open()
         file = self._unread
-        self.format, self.subtype, self.rate, self.tags = (
-            file.format,
-            file.subtype,
-            file.samplerate,
-            file.copy_metadata(),
-        )
+        self.format, self.subtype, self.rate = file.format, file.subtype, file.samplerate
+        self.metadata = Metadata(file)
         self._frames = None if path == PIPE else self._checked_length(file)
         names = ["left", "right"] if file.channels == 2 else [f"channel {n + 1}" for n in range(file.channels)]
         self.channels = [Channel(name, self.rate, self._frames) for name in names]
@@ -152,7 +149,7 @@ def write_audio(
         raise AdaptiveError(f"Audio needs a whole number of samples a second, not {rate:g}: name {path} .csv or .npy.")
     container, subtype = _encoding(path, channels, frames, like)
     clipped = 0
-    with _writer(draft, path, round(rate), channels, container, subtype, like.tags if like else {}) as file:
+    with _writer(draft, path, round(rate), channels, container, subtype, like.metadata if like else None) as file:
         for block in blocks:
             encoded, over = _encoded(block, subtype, path)
             clipped += over
@@ -184,7 +181,7 @@ def _encoding(path: Path, channels: int, frames: int | None, like: AudioFile | N
 
 @contextlib.contextmanager
 def _writer(
-    draft: Path, path: Path, rate: int, channels: int, container: str, subtype: str, tags: dict[str, str]
+    draft: Path, path: Path, rate: int, channels: int, container: str, subtype: str, metadata: Metadata | None
 ) -> Iterator[Any]:
     if path == PIPE:
         yield (pipe := _PipeWriter(rate, channels, "PCM_U8" if subtype == "PCM_S8" else subtype))
@@ -200,9 +197,8 @@ def _writer(
         with file:
             if file.format == "RF64" and path.suffix.lower() != ".rf64":
                 soundfile._snd.sf_command(file._file, _SET_RF64_AUTO_DOWNGRADE, soundfile._ffi.NULL, 1)
-            for name, text in tags.items():
-                with contextlib.suppress(soundfile.LibsndfileError):  # not every format holds every tag
-                    setattr(file, name, text)
+            if metadata:
+                metadata.write(file)
             yield file
     except (soundfile.LibsndfileError, AssertionError) as error:  # soundfile asserts that a write was whole
         _require_room(draft)

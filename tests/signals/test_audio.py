@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 import soundfile
@@ -32,6 +34,22 @@ def test_a_copy_keeps_format_depth_tags_and_every_sample(tmp_path, name, contain
     with soundfile.SoundFile(tmp_path / f"copy {name}") as file:
         assert (file.format, file.subtype, file.samplerate, file.title) == (container, subtype, 44100, "Täke 3")
         np.testing.assert_array_equal(file.read(len(SOUND) + 1), soundfile.read(tmp_path / name)[0])
+
+
+@pytest.mark.parametrize("history", [0, 30, 5000, 15390, 40000])
+def test_a_copy_keeps_the_loudspeakers_and_the_timecode(tmp_path, history):
+    samples, mask = np.arange(4000, dtype="<i2").reshape(-1, 4), 0b1111  # 3.1, where the default is quad
+    pcm = bytes.fromhex("0100000000001000800000aa00389b71")
+    layout = struct.pack("<HHIIHHHHI16s", 0xFFFE, 4, 48000, 8 * 48000, 8, 16, 22, 16, mask, pcm)
+    scene_and_time = struct.pack("<338sQ", b"Scene 4", 2**32 + 7)
+    chunks = {b"fmt ": layout, b"bext": scene_and_time + bytes(256) + b"A" * history, b"data": samples.tobytes()}
+    body = b"WAVE" + b"".join(name + struct.pack("<I", len(data)) + data for name, data in chunks.items())
+    (tmp_path / "a.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    copied(tmp_path / "a.wav", tmp_path / "b.wav")
+    copy = (tmp_path / "b.wav").read_bytes()
+    assert layout in copy
+    assert scene_and_time in copy or history > 5000  # libsndfile skips a chunk so long
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "b.wav", dtype="int16")[0], samples)
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_32", "ULAW", "ALAW"])
