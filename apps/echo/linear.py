@@ -173,12 +173,13 @@ def _play(
 
 @inline
 def _mix(aligner: Aligner, transform: Transform, samples: Pointer, out: Pointer) -> None:
-    """X of the sum of the references, undelayed."""
+    """X of the sum of the references, undelayed. Their weights differ, so that a pair in antiphase is still heard."""
     clear(transform.frame, 2 * transform.block)
     for reference in range(len(aligner.history)):
         recall(aligner, reference, 0.0, transform.block, samples)
+        weight = np.float32(0.75 if reference % 2 else 1)
         for i in range(2 * transform.block):
-            transform.frame[i] += samples[i]
+            transform.frame[i] += weight * samples[i]
     to_spectrum(transform, transform.frame, out)
 
 

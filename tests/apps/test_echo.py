@@ -123,6 +123,15 @@ def test_a_stereo_far_end_and_several_microphones():
     np.testing.assert_array_equal(out[:, 1], cancel_echo(mics[:, 1], far, RATE))
 
 
+def test_a_far_end_in_antiphase_is_found():
+    left = voice(7, 10)
+    mic = echo_of(left, 0, 0.3) - echo_of(left, 5, 0.31)
+    mic += hiss(mic)
+    canceller = EchoCanceller(RATE, linear=True)
+    assert reduction(mic, canceller.whole(mic, np.column_stack([left, -left]))) > 20
+    assert 295 < canceller.findings().delay_ms < 320
+
+
 @pytest.mark.parametrize("model", [f"D.{number}" for number in range(2, 10)])
 @pytest.mark.parametrize("delay", [0, 40, 400])
 def test_telephone_line_echo(model, delay):
