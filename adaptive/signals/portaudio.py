@@ -2,6 +2,7 @@
 
 import atexit
 import concurrent.futures
+import contextlib
 import functools
 import queue
 import threading
@@ -23,8 +24,12 @@ class _Operator:
         self._requests: queue.SimpleQueue[tuple[Callable[[], Any], concurrent.futures.Future[Any]]] = (
             queue.SimpleQueue()
         )
-        self.is_stuck = False
+        self._overdue: concurrent.futures.Future[Any] | None = None
         threading.Thread(target=self._serve, name="portaudio", daemon=True).start()
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._overdue is not None and not self._overdue.done()
 
     def _serve(self) -> None:
         while True:
@@ -40,16 +45,13 @@ class _Operator:
         try:
             return future.result(seconds)
         except TimeoutError as error:
-            self.is_stuck = True
+            self._overdue = future
             raise AdaptiveError("The sound system does not answer: restart it, or plug the device in again.") from error
 
-    def attempt(self, request: Callable[[], object]) -> bool:
-        """Whether a request to let go of something was met in time."""
-        try:
-            self.call(request, _CLOSE_SECONDS)
-        except AdaptiveError:
-            return False
-        return True
+    def release(self, request: Callable[[], object]) -> None:
+        """Ask to let go of something, and wait only briefly for that."""
+        with contextlib.suppress(AdaptiveError):
+            self.call(request, 0 if self.is_stuck else _CLOSE_SECONDS)
 
 
 @functools.cache
@@ -66,7 +68,7 @@ def library() -> Any:
     except Exception as error:  # its own class, which cannot be imported either
         raise AdaptiveError(f"The sound system cannot be started ({error}): check that its server runs.") from error
     atexit.unregister(sounddevice._exit_handler)  # on the main thread it would wait for ever on a dead server
-    atexit.register(operator().attempt, sounddevice._exit_handler)
+    atexit.register(operator().release, sounddevice._exit_handler)
     return sounddevice
 
 

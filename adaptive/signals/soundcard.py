@@ -18,6 +18,7 @@ _STALL_SECONDS = 0.05  # between two callbacks
 _MOST_BACKLOG = 0.025  # seconds by which the input may wait longer than it did at first
 _CATCH_UP_SECONDS = 0.25  # that a stream gets to work off such a backlog
 _MOST_FALSE_STARTS = 4  # openings in a row that end before they have settled
+_REOPEN_SECONDS = 1.5
 _LATENCY = 0.02  # seconds of buffer asked of the device
 
 
@@ -79,10 +80,11 @@ def find_device(wanted: int | str | None, direction: Direction) -> Device:
 class _Run:
     """What the callbacks have seen since a stream was opened. Times are in seconds."""
 
+    heeds_stalls: bool = True
     length: float = 0.0
     last_call: float = field(default_factory=time.monotonic)
     has_ended: bool = False
-    has_stalled: bool = False
+    has_stalled: bool = False  # while settling, so that the wait after that may hold a backlog
     usual_wait: float = 0.0  # of the input, from its capture to the callback
     behind_for: float = 0.0
 
@@ -92,9 +94,9 @@ class _Run:
 
     def advance(self, duration: float, wait: float) -> None:
         now = time.monotonic()
-        self.has_stalled |= self.length > 0 and now - self.last_call > _STALL_SECONDS
-        if not (self.is_settled or self.has_stalled):
-            self.usual_wait = wait
+        if not self.is_settled:
+            self.has_stalled |= self.heeds_stalls and self.length > 0 and now - self.last_call > _STALL_SECONDS
+            self.usual_wait = self.usual_wait if self.has_stalled else wait
         self.behind_for = self.behind_for + duration if wait > self.usual_wait + _MOST_BACKLOG else 0.0
         self.length, self.last_call = self.length + duration, now
 
@@ -129,7 +131,7 @@ class Stream:
         self._stream: Any = None
         self._run = _Run()
         self._fault: Exception | None = None
-        self._has_begun = False
+        self._is_open = self._has_begun = False
         self._false_starts = self._reopenings = self._flagged = 0
         self.latency = 0.0  # seconds, as the devices report it
         for end, direction in (source, "input"), (sink, "output"):
@@ -143,6 +145,7 @@ class Stream:
         return self._flagged + self._reopenings
 
     def start(self) -> None:
+        self._is_open, self._has_begun = True, False
         portaudio.operator().call(self._open)
         while not self._has_begun:
             time.sleep(0.005)
@@ -153,38 +156,51 @@ class Stream:
         if self._fault is not None:
             cause = str(self._fault) if isinstance(self._fault, AdaptiveError) else f"{self._fault!r}."
             raise AdaptiveError(f"Processing failed: {cause}") from self._fault
+        if not self._is_open:
+            raise AdaptiveError(f"The stream on {self._name} is closed.")
         run = self._run
         if run.is_silent():
             # A stream sometimes dies before its first callback. Later, silence means that the server is gone.
-            is_alive = not (self._has_begun or self._false_starts) and self._reopen()
+            if run.length or self._false_starts:
+                raise self._stopped()
+            self._recover()
         elif run.has_ended or (run.is_settled and run.behind_for > _CATCH_UP_SECONDS):
-            is_alive = self._stream is None or self._reopen()
-        else:
-            return
-        if not is_alive:
-            raise AdaptiveError(f"{self._name} stopped: it was unplugged, or its sound server died or froze.")
+            self._recover()
 
-    def close(self) -> bool:
-        """Stop calling back. Returns whether the device let go."""
-        stream, self._stream = self._stream, None
-        return portaudio.operator().attempt(lambda: stream and stream.close())
+    def close(self) -> None:
+        """Stop calling back, even if the device does not let go."""
+        self._is_open = False
+        portaudio.operator().release(self._release)
 
-    def _reopen(self) -> bool:
+    def _stopped(self) -> AdaptiveError:
+        return AdaptiveError(f"{self._name} stopped: it was unplugged, or its sound server died or froze.")
+
+    def _recover(self) -> None:
         self._false_starts = 0 if self._run.is_settled else self._false_starts + 1
-        if self._false_starts > _MOST_FALSE_STARTS or not self.close():
-            return False
-        has_lost_sound = self._has_begun
+        if self._false_starts > _MOST_FALSE_STARTS:
+            raise self._stopped()
+        self._reopenings += self._has_begun
         try:
-            portaudio.operator().call(self._open)
-        except AdaptiveError:
-            return False
-        self._reopenings += has_lost_sound
-        return True
+            portaudio.operator().call(self._reopen, _REOPEN_SECONDS)
+        except AdaptiveError as error:
+            raise self._stopped() from error
+
+    # These three run on the operator's thread, so a close cannot overtake an opening.
+
+    def _release(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            stream.close()
+
+    def _reopen(self) -> None:
+        self._release()
+        if self._is_open:
+            self._open()
 
     def _open(self) -> None:
         library, ends = portaudio.library(), [end for end in (self._source, self._sink) if end]
         numbers, channels = tuple(device.number for device, _ in ends), tuple(count for _, count in ends)
-        self._run = _Run()
+        self._run = _Run(heeds_stalls=not self._run.has_stalled)  # some devices stall at every start
         common = {
             "samplerate": self._rate,
             "blocksize": 0,
@@ -211,6 +227,7 @@ class Stream:
                 )
             self._stream, self.latency = stream, sum(stream.latency) if len(ends) == 2 else stream.latency
             stream.start()
+            self._run.last_call = time.monotonic()
         except library.PortAudioError as error:
             own = ends[0][0].rate
             remedy = f"its own rate is {own:g} Hz" if own != self._rate else "another program may hold it"
@@ -219,7 +236,7 @@ class Stream:
     def _exchange(self, heard: Array | None, played: Array | None, frames: int, times: Any, flags: Any) -> None:
         if played is not None:
             played.fill(0)
-        if self._stream is None or self._fault is not None:
+        if not self._is_open or self._fault is not None:
             return
         try:
             self._callback(heard, played)

@@ -168,7 +168,7 @@ def _record(arguments: argparse.Namespace, recorder: Recorder, noise: Array) -> 
             raise take.fault or AdaptiveError("Nothing was recorded.")
         if not live.status().dropouts:
             return take, np.concatenate(blocks)[lead:]
-        if take.frames < lead + len(noise):  # stopped by the user
+        if live.was_stopped:
             break
     raise AdaptiveError("The sound dropped out while the noise played: close other programs, and measure again.")
 

@@ -75,6 +75,7 @@ class Live:
     ) -> None:
         self.cleaner = cleaner
         self.bypass = False  # play the microphone as it is, to compare by ear; `blocks` stay cleaned
+        self.was_stopped = False
         self._own, self._references = ([number - 1 for number in group] for group in (channels, reference_channels))
         inputs = _width(self._own, self._references, has_far=far is not None)
         rate, source = cleaner.rate, (find_device(device, "input"), inputs)
@@ -152,7 +153,7 @@ class Live:
 
     def stop(self) -> None:
         """End `blocks` here. Any thread or signal handler may call this."""
-        self._end = min(self._end, self._heard)
+        self._end, self.was_stopped = min(self._end, self._heard), True
 
     def status(self) -> Status:
         rate, calls = self.cleaner.rate, np.cumsum(self._loads)

@@ -125,9 +125,21 @@ def test_echo_of_a_far_end_that_it_plays(rig, dropouts):
 
 @needs_pulse
 def test_a_stream_that_keeps_ending_is_given_up():
-    done = on_card(disturbed("end", 0.05, 1000), *COMMAND, "live", "echo", "-r", "echo_far.flac")
+    done = on_card(disturbed("end", 0.1, 1000), *COMMAND, "live", "echo", "-r", "echo_far.flac")
     assert done.returncode == 1
     assert "adaptive: default stopped" in done.stderr
+
+
+@needs_pulse
+def test_a_closed_stream_is_not_opened_again():
+    program = """
+from adaptive.apps.live import Live, Recorder
+
+with Live(Recorder(48000)) as live:
+    pass
+list(live.blocks())
+"""
+    assert "AdaptiveError: The stream on default is closed." in on_card(PULSE, sys.executable, "-c", program).stderr
 
 
 @needs_pulse
