@@ -13,7 +13,7 @@ Direction = Literal["input", "output"]
 Callback = Callable[[Array | None, Array | None], None]  # what was heard, and where to put what is to be played
 
 SETTLING_SECONDS = 0.5  # after each opening, in which servers report dropouts that lose nothing
-_SILENT_SECONDS = 1.0  # without a callback, after which a stream counts as dead
+_FIRST_CALL_SECONDS, _NEXT_CALL_SECONDS = 1.0, 0.5  # without a callback, after which a stream counts as silent
 _STALL_SECONDS = 0.05  # between two callbacks
 _MOST_BACKLOG = 0.025  # seconds by which the input may wait longer than it did at first
 _CATCH_UP_SECONDS = 0.25  # that a stream gets to work off such a backlog
@@ -104,8 +104,8 @@ class _Run:
         self.has_ended = True
 
     def is_silent(self) -> bool:
-        last_call = self.last_call
-        if self.has_ended or time.monotonic() - last_call < _SILENT_SECONDS:
+        last_call, patience = self.last_call, _NEXT_CALL_SECONDS if self.length else _FIRST_CALL_SECONDS
+        if self.has_ended or time.monotonic() - last_call < patience:
             return False
         time.sleep(0.2)  # this whole process may just have been suspended
         return self.last_call == last_call and not self.has_ended
@@ -117,9 +117,10 @@ class Stream:
     `source` and `sink` are a device and its number of channels; one may be None. Blocks vary in size, since fixed
     sizes are corrupted on some servers.
 
-    Two faults of a sound server behind ALSA are cured by opening the stream again, which counts as a dropout.
-    PortAudio ends the stream if it asks for the delay too soon after an underrun. And a duplex stream reads no faster
-    than it plays, so the input that piles up in a stall would add to the latency for good.
+    Three faults of a sound server behind ALSA are cured by opening the stream again, which counts as a dropout.
+    PortAudio ends the stream if it asks for the delay too soon after an underrun. It can fall silent after an overrun,
+    or before its first callback. And a duplex stream reads no faster than it plays, so the input that piles up in a
+    stall would add to the latency for good.
     """
 
     def __init__(
@@ -131,7 +132,7 @@ class Stream:
         self._stream: Any = None
         self._run = _Run()
         self._fault: Exception | None = None
-        self._is_open = self._has_begun = False
+        self._is_open = self._has_begun = self._was_silent = False
         self._false_starts = self._reopenings = self._flagged = 0
         self.latency = 0.0  # seconds, as the devices report it
         for end, direction in (source, "input"), (sink, "output"):
@@ -159,12 +160,11 @@ class Stream:
         if not self._is_open:
             raise AdaptiveError(f"The stream on {self._name} is closed.")
         run = self._run
-        if run.is_silent():
-            # A stream sometimes dies before its first callback. Later, silence means that the server is gone.
-            if run.length or self._false_starts:
-                raise self._stopped()
-            self._recover()
-        elif run.has_ended or (run.is_settled and run.behind_for > _CATCH_UP_SECONDS):
+        is_silent = run.is_silent()
+        if is_silent and self._was_silent and not run.is_settled:
+            raise self._stopped()
+        if is_silent or run.has_ended or (run.is_settled and run.behind_for > _CATCH_UP_SECONDS):
+            self._was_silent = is_silent
             self._recover()
 
     def close(self) -> None:

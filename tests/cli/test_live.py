@@ -124,6 +124,13 @@ def test_echo_of_a_far_end_that_it_plays(rig, dropouts):
 
 
 @needs_pulse
+def test_a_stream_that_falls_silent_is_opened_again():
+    summary = live(disturbed("starve", 1, 1), "hum", "-o", "out.wav", "--seconds", 3)
+    assert summary["frames"] == 3 * summary["rate"]
+    assert summary["dropouts"] >= 1
+
+
+@needs_pulse
 def test_a_stream_that_keeps_ending_is_given_up():
     done = on_card(disturbed("end", 0.1, 1000), *COMMAND, "live", "echo", "-r", "echo_far.flac")
     assert done.returncode == 1
