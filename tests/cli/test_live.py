@@ -112,15 +112,22 @@ def disturbed(how, after, times):
     return [*LOOPED, sys.executable, ROOT / "tests/rig/disturb", how, after, times]
 
 
+def ended_every(seconds):
+    if not shutil.which("gcc"):
+        pytest.skip("the fault is injected from C, which needs gcc")
+    subprocess.run(["gcc", "-shared", "-fPIC", ROOT / "tests/rig/late_timing.c", "-o", "fault.so", "-ldl"], check=True)
+    return [*LOOPED, f"FAIL_EVERY={seconds}", f"LD_PRELOAD={Path('fault.so').resolve()}"]
+
+
 @needs_pulse
-@pytest.mark.parametrize(("rig", "dropouts"), [(LOOPED, 0), (disturbed("end", 1.5, 2), 2)], ids=["calm", "ended twice"])
-def test_echo_of_a_far_end_that_it_plays(rig, dropouts):
+@pytest.mark.parametrize("is_ended", [False, True], ids=["calm", "ended by PortAudio"])
+def test_echo_of_a_far_end_that_it_plays(is_ended):
     soundfile.write("far.wav", soundfile.read("echo_far.flac")[0][:96000], 16000)
-    summary = live(rig, "echo", "-r", "far.wav", "-o", "out.wav")
+    summary = live(ended_every(2) if is_ended else LOOPED, "echo", "-r", "far.wav", "-o", "out.wav")
     assert summary["delay_ms"] is not None
     assert summary["reduction_db"] > 6
     assert summary["frames"] == 7 * summary["rate"]
-    assert summary["dropouts"] >= dropouts
+    assert summary["dropouts"] >= is_ended
 
 
 @needs_pulse
@@ -132,7 +139,7 @@ def test_a_stream_that_falls_silent_is_opened_again():
 
 @needs_pulse
 def test_a_stream_that_keeps_ending_is_given_up():
-    done = on_card(disturbed("end", 0.1, 1000), *COMMAND, "live", "echo", "-r", "echo_far.flac")
+    done = on_card(ended_every(0.05), *COMMAND, "live", "echo", "-r", "echo_far.flac")
     assert done.returncode == 1
     assert "adaptive: default stopped" in done.stderr
 
