@@ -1,7 +1,9 @@
 """Errors whose message is one sentence for the user: what is wrong, where, and what to do."""
 
+import itertools
 import math
 import numbers
+from collections.abc import Iterable
 
 
 class AdaptiveError(ValueError):
@@ -10,6 +12,12 @@ class AdaptiveError(ValueError):
 
 class DivergenceError(AdaptiveError, ArithmeticError):
     """A filter's step is too large for its input."""
+
+
+def first_few(words: Iterable[str], most: int) -> str:
+    """A list for a message, cut short with "..." if it has more than `most` entries."""
+    shown = list(itertools.islice(words, most + 1))
+    return ", ".join(shown if len(shown) <= most else [*shown[:most], "..."])
 
 
 def require_count(name: str, value: object, most: int, least: int = 1) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import AdaptiveError
+from ..errors import AdaptiveError, first_few
 from ..kernels.arrays import Array
 
 PIPE = Path("-")
@@ -91,5 +91,4 @@ class Recording(ABC):
 
     def listing(self, columns: Sequence[int]) -> str:
         """Channel names for a message."""
-        names = [self.channels[column].name for column in columns[:_NAMES_SHOWN]]
-        return ", ".join(names) + (", ..." if len(columns) > _NAMES_SHOWN else "")
+        return first_few((self.channels[column].name for column in columns), _NAMES_SHOWN)

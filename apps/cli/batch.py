@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from adaptive.errors import AdaptiveError, require_count
+from adaptive.errors import AdaptiveError, first_few, require_count
 from adaptive.parallel import cores
 from adaptive.signals.atomic import remove_drafts
 from adaptive.signals.inputs import is_recording, same_file, split_name
@@ -65,7 +65,7 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     ]
     if others:
         report.figures["passed_over"] = others
-        shown = ", ".join(others[:_NAMES_SHOWN]) + ", ..." * (len(others) > _NAMES_SHOWN)
+        shown = first_few(others, _NAMES_SHOWN)
         report.warnings.append(f"Passed over {counted(len(others), 'file')} of a kind that is not read: {shown}.")
     failed = [name for name, outcome in outcomes.items() if outcome["status"] == "failed"]
     report.lines += [f"Failed {name}: {outcomes[name]['error']}" for name in failed]
@@ -129,10 +129,11 @@ def _files(names: list[str], output: Path) -> tuple[list[tuple[str, Path]], list
 
 def _contents(folder: Path, output: Path) -> Iterator[Path]:
     """The files at every depth, but for hidden ones and earlier results."""
-    holds_output = not folder.resolve().is_relative_to(output.resolve())
+    output = output.resolve()
+    holds_output = not folder.resolve().is_relative_to(output)
     for path in sorted(folder.rglob("*")):
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.is_file() and not is_hidden and not (holds_output and path.resolve().is_relative_to(output.resolve())):
+        if path.is_file() and not is_hidden and not (holds_output and path.resolve().is_relative_to(output)):
             yield path
 
 

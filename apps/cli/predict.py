@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adaptive.errors import AdaptiveError, require_count
+from adaptive.errors import AdaptiveError, first_few, require_count
 from adaptive.kernels.arrays import Array
 from adaptive.signals import Signal, open_signal, write_signal
 from adaptive.signals.inputs import TABLE_SUFFIXES
@@ -79,10 +79,7 @@ def run(arguments: argparse.Namespace) -> Report:
         f"{', '.join(map(str, scores.orders))}; repeating the last value gains {scores.repeat_gain_db:.1f} dB."
     )
     for name, values in zip(signal.names[:_FORECAST_SHOWN] if steps else [], future.T, strict=False):
-        report.lines.append(
-            f"Next in {name}: "
-            f"{', '.join(f'{value:.5g}' for value in values[:_FORECAST_SHOWN])}{', ...' * (steps > _FORECAST_SHOWN)}"
-        )
+        report.lines.append(f"Next in {name}: {first_few((f'{value:.5g}' for value in values), _FORECAST_SHOWN)}")
     others = recording.columns_but(signal.columns, recording.clock)
     if others and not signal.picked:
         report.lines.append(f"Not predicted, unless named with --column: {recording.listing(others)}.")
