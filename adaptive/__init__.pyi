@@ -1,4 +1,4 @@
-from .alignment import find_delay as find_delay
+from .dsp.alignment import find_delay as find_delay
 from .errors import AdaptiveError as AdaptiveError
 from .errors import DivergenceError as DivergenceError
 from .filters.base import Filter as Filter

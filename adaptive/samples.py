@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .compiler.arrays import Array
 from .errors import AdaptiveError
-from .kernels.arrays import Array
 
 MAX_CHANNELS = 4096
 MAX_MAGNITUDE = 1e15  # the power of a million such samples still fits in float32

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError
-from adaptive.kernels.arrays import Array
 from adaptive.parallel import in_parallel
 from adaptive.samples import MAX_CHANNELS, as_columns, as_samples, require_equal_lengths, require_real, require_usable
 

@@ -10,10 +10,10 @@ from scipy.signal import lfilter
 from sklearn.linear_model import SGDRegressor
 
 from adaptive import ALGORITHMS
-from adaptive.kernels import fft
-from adaptive.kernels.arrays import aligned_zeros
-from adaptive.kernels.jit import kernel
-from adaptive.kernels.simd import pointer
+from adaptive.compiler.arrays import aligned_zeros
+from adaptive.compiler.jit import kernel
+from adaptive.compiler.simd import pointer
+from adaptive.dsp import fft
 from adaptive.learning import AdalineRegressor
 from benchmarks.common import ROOT, fastest, print_table, ratio_db
 from benchmarks.peers import (

@@ -23,7 +23,7 @@ from adaptive.apps.echo.canceller import framing
 from adaptive.apps.echo.evidence import FEATURES
 from adaptive.apps.echo.linear import EchoPath, LinearStage
 from adaptive.apps.echo.suppressor import Suppressor
-from adaptive.kernels import stft
+from adaptive.dsp import stft
 from benchmarks.echo_scenes import RATE, random_call
 from training import corpus
 

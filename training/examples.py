@@ -6,11 +6,11 @@ import torch
 from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, TOP_HZ, pool
 from adaptive.apps.denoiser.features import FEATURES, describe, new_features
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
-from adaptive.kernels.arrays import WIDEST_REGISTER
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.elementary import ONE, TINY, ZERO, exp2, log2
-from adaptive.kernels.jit import kernel
-from adaptive.kernels.simd import move, pointer
+from adaptive.compiler.arrays import WIDEST_REGISTER
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.elementary import ONE, TINY, ZERO, exp2, log2
+from adaptive.compiler.jit import kernel
+from adaptive.compiler.simd import move, pointer
 
 from .scenes import LENGTH, RATE
 

@@ -13,9 +13,9 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler.arrays import Array
+from ..compiler.jit import bind
 from ..errors import AdaptiveError, DivergenceError, require_count
-from ..kernels.arrays import Array
-from ..kernels.jit import bind
 from ..kernels.signals import Signals, peak_powers
 from ..parallel import in_parallel
 from ..samples import MAX_MAGNITUDE, as_samples, require_equal_lengths, require_usable

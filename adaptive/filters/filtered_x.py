@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
 from ..kernels import filtered_x
-from ..kernels.arrays import Array
 from ..kernels.delay_line import new_lines, new_weights
 from ..kernels.transversal import Shape
 from ..samples import as_samples, require_usable

@@ -5,11 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..compiler.arrays import Array, aligned_zeros
+from ..dsp import fft
+from ..dsp.partitioned import MIN_BLOCK
 from ..errors import AdaptiveError, require_count, require_number
-from ..kernels import fft, frequency_domain, kalman
-from ..kernels.arrays import Array, aligned_zeros
+from ..kernels import frequency_domain, kalman
 from ..kernels.frequency_domain import Parameters, State
-from ..kernels.partitioned import MIN_BLOCK
 from .base import Filter
 from .layout import Layout
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..dsp.correlate import PADDING
 from ..errors import require_count, require_number
 from ..kernels import block_lms, momentum_lms
-from ..kernels.arrays import Array, aligned_zeros, round_up
-from ..kernels.correlate import PADDING
 from ..kernels.transversal import Shape
 from .base import MAX_TAPS
 from .layout import Layout

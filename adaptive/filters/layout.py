@@ -5,8 +5,8 @@ from typing import Any, Final, NamedTuple
 
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from ..kernels.signals import transpose
 from ..parallel import in_parallel
 from ..samples import require_channels

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..dsp.correlate import PADDING
 from ..errors import AdaptiveError, require_count, require_number
 from ..kernels import lattice, rls
-from ..kernels.arrays import Array, aligned_zeros, round_up
-from ..kernels.correlate import PADDING
 from .layout import Layout
 from .transversal import Transversal
 

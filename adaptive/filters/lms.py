@@ -10,10 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..compiler.arrays import Array, aligned_zeros
+from ..dsp.correlate import OVERREAD
 from ..errors import require_number
 from ..kernels import lms, long_lms, rules
-from ..kernels.arrays import Array, aligned_zeros
-from ..kernels.correlate import OVERREAD
 from ..kernels.delay_line import new_lines
 from ..kernels.step_size import CONSTANT, Step
 from .base import Kernel

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import require_count, require_number
 from ..kernels import affine_projection, proportionate
-from ..kernels.arrays import Array
 from ..kernels.transversal import Shape
 from .layout import Layout
 from .transversal import Normalised

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import require_number
 from ..kernels import step_size
-from ..kernels.arrays import Array
 from ..kernels.delay_line import new_lines, new_weights
 from ..kernels.step_size import Step
 from ..kernels.transversal import Core, Shape

@@ -1,1 +1,1 @@
-"""Compiled loops over plain arrays: no checks, no I/O and no allocation."""
+"""The adaptive recursions: numba loops over plain arrays, which neither check nor allocate."""

@@ -5,19 +5,14 @@ With U the last delay lines as rows and e their errors:     w += mu * U^H (U U^H
 
 from typing import NamedTuple
 
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, move, pointer, tiny
+from ..dsp.correlate import dot
 from . import step_size
-from .arrays import Array
-from .correlate import dot
 from .delay_line import Rows, row
-from .jit import inline, kernel
-from .scalars import power_of
 from .signals import Signals, Span
-from .simd import (
-    Pointer,
-    move,
-    pointer,
-    tiny,
-)
 from .step_size import Step
 from .transversal import (
     Channel,

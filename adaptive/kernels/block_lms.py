@@ -8,17 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import move, pointer
+from ..dsp.correlate import add_correlation, scale
 from . import step_size
-from .arrays import Array
-from .correlate import add_correlation, scale
 from .delay_line import Rows, row, rows_of
-from .jit import inline, kernel
-from .scalars import power_of
 from .signals import Signals, Span
-from .simd import (
-    move,
-    pointer,
-)
 from .step_size import Step
 from .transversal import (
     Channel,

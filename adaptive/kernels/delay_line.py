@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from numpy.typing import DTypeLike
 
-from .arrays import Array, aligned_zeros, round_up
-from .correlate import OVERREAD, PADDING
-from .jit import inline
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..compiler.jit import inline
+from ..compiler.simd import Pointer, move, pointer
+from ..dsp.correlate import OVERREAD, PADDING
 from .signals import Span
-from .simd import Pointer, move, pointer
 
 CHUNK = 4096  # samples taken in at once
 

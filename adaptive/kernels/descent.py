@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .correlate import add_scaled, dot, scale
-from .denormals import flush_denormals, restore_denormals
-from .jit import inline, kernel
-from .simd import Pointer, pointer, prefetch
+from ..compiler.arrays import Array
+from ..compiler.denormals import flush_denormals, restore_denormals
+from ..compiler.jit import inline, kernel
+from ..compiler.simd import Pointer, pointer, prefetch
+from ..dsp.correlate import add_scaled, dot, scale
 
 # Where a layer's weights and inputs begin in their flat arrays; its outputs begin at `start + stride`.
 LAYER = np.dtype([(name, "i8") for name in ("inputs", "outputs", "stride", "weights", "start")])

@@ -7,10 +7,10 @@ where v is the delay line of the input passed through a model of s.
 
 from typing import NamedTuple
 
-from .arrays import Array
-from .correlate import add_correlation, dot
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..dsp.correlate import add_correlation, dot
 from .delay_line import let_go, row, rows_of
-from .jit import inline, kernel
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (

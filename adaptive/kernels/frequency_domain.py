@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import kalman, path_gain
-from .arrays import Array
-from .denormals import flush_denormals, restore_denormals
-from .jit import inline, kernel
-from .partitioned import (
+from ..compiler.arrays import Array
+from ..compiler.denormals import flush_denormals, restore_denormals
+from ..compiler.jit import inline, kernel
+from ..compiler.runs import clear
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, lanes, load, maximum, move, pointer, store, tiny, zeros
+from ..dsp.partitioned import (
     Spectra,
     Transform,
     constrain,
@@ -27,10 +29,8 @@ from .partitioned import (
     store_bins,
     to_spectrum,
 )
-from .runs import clear
-from .scalars import power_of
+from . import kalman, path_gain
 from .signals import Signals, Span, span_of
-from .simd import Pointer, lanes, load, maximum, move, pointer, store, tiny, zeros
 
 SCRATCH_ROWS = 4
 TURNS = 3  # partitions constrained at each block, beside the first

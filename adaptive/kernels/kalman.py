@@ -12,11 +12,11 @@ The starting P follows the signals' levels: see `presume`.
 
 from typing import Any, NamedTuple
 
+from ..compiler.jit import inline, subroutine
+from ..compiler.runs import clear
+from ..compiler.simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
+from ..dsp.partitioned import Spectra, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
 from . import path_gain
-from .jit import inline, subroutine
-from .partitioned import Spectra, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
-from .runs import clear
-from .simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
 _CAUTION = 0.8  # N, over the recent power of E, some of which R already counts

@@ -10,13 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import step_size
-from .arrays import Array, aligned_zeros
-from .jit import inline, kernel, subroutine
-from .rls import Parameters, trust
-from .runs import row_of
-from .signals import Signals, Span
-from .simd import (
+from ..compiler.arrays import Array, aligned_zeros
+from ..compiler.jit import inline, kernel, subroutine
+from ..compiler.runs import row_of
+from ..compiler.simd import (
     Pointer,
     Vector,
     conj,
@@ -35,6 +32,9 @@ from .simd import (
     total,
     zeros,
 )
+from . import step_size
+from .rls import Parameters, trust
+from .signals import Signals, Span
 from .transversal import (
     Channel,
     Core,

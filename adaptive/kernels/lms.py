@@ -15,14 +15,10 @@ The overlaps v(j) . u(j + lag) are one sliding sum per lag, so the serial part c
 
 from typing import NamedTuple
 
-from . import rules, step_size
-from .arrays import Array
-from .correlate import OVERREAD, PADDING, add_correlation, correlate, energy, scale
-from .delay_line import CHUNK, Rows, let_go, row, rows_of
-from .jit import inline, kernel
-from .scalars import sign
-from .signals import Signals, Span
-from .simd import (
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.scalars import sign
+from ..compiler.simd import (
     REGISTER_BYTES,
     Pointer,
     Vector,
@@ -45,6 +41,10 @@ from .simd import (
     zeros,
     zeros_like,
 )
+from ..dsp.correlate import OVERREAD, PADDING, add_correlation, correlate, energy, scale
+from . import rules, step_size
+from .delay_line import CHUNK, Rows, let_go, row, rows_of
+from .signals import Signals, Span
 from .transversal import Channel, Core, Shape, renew, span, walk
 
 BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part

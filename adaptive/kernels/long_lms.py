@@ -15,11 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from . import fft, step_size
-from .arrays import Array, aligned_zeros
-from .correlate import energy, scale
+from ..compiler.arrays import Array, aligned_zeros
+from ..compiler.jit import inline, kernel, subroutine
+from ..compiler.simd import REGISTER_BYTES, Pointer, advance, fma, lane, lanes, load, move, pointer, store, zeros
+from ..dsp import fft
+from ..dsp.correlate import energy, scale
+from . import step_size
 from .delay_line import CHUNK
-from .jit import inline, kernel, subroutine
 from .lms import (
     BLOCK_REGISTERS,
     TURNOVER,
@@ -32,7 +34,6 @@ from .lms import (
     work_of,
 )
 from .signals import Signals, Span
-from .simd import REGISTER_BYTES, Pointer, advance, fma, lane, lanes, load, move, pointer, store, zeros
 from .transversal import Channel, renew, span, walk
 
 LEAST_TAPS = 1024  # below this the time domain is quicker

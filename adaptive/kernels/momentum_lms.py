@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-from .arrays import Array
-from .correlate import add_conjugate, add_scaled, scale
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.simd import like
+from ..dsp.correlate import add_conjugate, add_scaled, scale
 from .delay_line import row, rows_of
-from .jit import inline, kernel
 from .signals import Signals, Span
-from .simd import (
-    like,
-)
 from .step_size import Step
 from .transversal import (
     Channel,

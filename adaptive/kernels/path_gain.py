@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import inline
+from ..compiler.jit import inline
 
 _MEMORY = 256  # blocks of a reference at its usual loudness
 LASTING = 1 / 32  # weight of one block in the lasting powers

@@ -5,23 +5,10 @@ k = (1 - proportion) + proportion * |w| / mean|w|,     w += mu * e * k * conj(u)
 
 from typing import NamedTuple
 
+from ..compiler.jit import inline, kernel
+from ..compiler.simd import conj, fma, head, inner, lanes, like, load, magnitudes, store, tiny, total, zeros
 from .delay_line import row
-from .jit import inline, kernel
 from .signals import Signals, Span
-from .simd import (
-    conj,
-    fma,
-    head,
-    inner,
-    lanes,
-    like,
-    load,
-    magnitudes,
-    store,
-    tiny,
-    total,
-    zeros,
-)
 from .step_size import Step
 from .transversal import (
     Channel,

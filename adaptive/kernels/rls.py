@@ -9,24 +9,14 @@ and a diagonal entry that passes a ceiling is brought back by an imagined sample
 import math
 from typing import NamedTuple
 
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, conj, fma, lanes, load, parts, pointer, store, zeros
+from ..dsp.correlate import dot, scale
 from . import step_size
-from .arrays import Array
-from .correlate import dot, scale
 from .delay_line import row
-from .jit import inline, kernel
-from .scalars import power_of
 from .signals import Signals, Span
-from .simd import (
-    Pointer,
-    conj,
-    fma,
-    lanes,
-    load,
-    parts,
-    pointer,
-    store,
-    zeros,
-)
 from .transversal import (
     Channel,
     Core,

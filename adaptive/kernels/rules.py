@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .jit import inline
-from .scalars import magnitude, power_of, sign
+from ..compiler.jit import inline
+from ..compiler.scalars import magnitude, power_of, sign
 
 LINEAR, SIGN, FOURTH, SCALED_SIGN, SCALED_FOURTH, HUBER, VARIABLE = range(7)
 

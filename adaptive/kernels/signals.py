@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-from .arrays import Array
-from .jit import inline, inline_as_written, kernel
-from .scalars import power_of
-from .simd import Pointer, greatest, inner, lanes, load, maximum, pointer, total, zeros
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, inline_as_written, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, greatest, inner, lanes, load, maximum, pointer, total, zeros
 
 _TILE = 64  # frames transposed together, so that each cache line is fetched once
 

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .jit import inline, inline_as_written
-from .scalars import power_of
-from .simd import Pointer, Vector, head, inner, maximum, pointer, tiny, total
+from ..compiler.jit import inline, inline_as_written
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, Vector, head, inner, maximum, pointer, tiny, total
 
 CONSTANT, NORMALISED, LEVELLED, STEADY = range(4)
 

@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..compiler.arrays import Array
+from ..compiler.denormals import flush_denormals, restore_denormals
+from ..compiler.jit import inline
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, floats, like, parts, pointer
+from ..dsp.correlate import add_conjugate, dot, energy
 from . import step_size
-from .arrays import Array
-from .correlate import add_conjugate, dot, energy
 from .delay_line import CHUNK, Rows, let_go, row, rows_of, take_in
-from .denormals import flush_denormals, restore_denormals
-from .jit import inline
-from .scalars import power_of
 from .signals import Signals, span_of
-from .simd import Pointer, floats, like, parts, pointer
 
 
 class Core(NamedTuple):

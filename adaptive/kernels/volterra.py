@@ -9,21 +9,14 @@ A row of weights holds v and then w, both reversed.
 import math
 from typing import NamedTuple
 
+from ..compiler.arrays import Array
+from ..compiler.jit import inline, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import Pointer, head, lanes, load, store, zeros
+from ..dsp.correlate import scale
 from . import step_size
-from .arrays import Array
-from .correlate import scale
 from .delay_line import Rows, row, rows_of
-from .jit import inline, kernel
-from .scalars import power_of
 from .signals import Signals, Span
-from .simd import (
-    Pointer,
-    head,
-    lanes,
-    load,
-    store,
-    zeros,
-)
 from .step_size import Step
 from .transversal import (
     Channel,

@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError, require_count
-from ..kernels.arrays import Array
 from .network import MAX_WEIGHTS, first_inputs, matrices
 from .quadratic import conjugate_gradient_steps, newton_steps
 from .tasks import Classifier, Regressor

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..compiler.arrays import Array, aligned_zeros, round_up
 from ..errors import require_count
-from ..kernels.arrays import Array, aligned_zeros, round_up
 from ..kernels.descent import LAYER, STAGED, Network
 
 MAX_WEIGHTS = 2**27

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..kernels.arrays import Array
+from ..compiler.arrays import Array
 
 _SETTLED = 1e-24  # of the squared gradient at zero
 _EXTRA_SWEEPS = 4  # in exact arithmetic one step for each weight would do

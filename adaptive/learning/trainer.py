@@ -9,8 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError, DivergenceError, require_count, require_number
-from ..kernels.arrays import Array
 from ..kernels.descent import Rule, evaluate, shuffle, train
 from ..samples import as_samples, require_equal_lengths, require_usable
 from .network import first_inputs, new_network

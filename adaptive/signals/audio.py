@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import soundfile
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from .audio_metadata import Metadata
 from .blocks import merged, read_ahead
 from .recording import BLOCK_SAMPLES, PIPE, Channel, Recording, Replacement

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from ..kernels.arrays import Array
+from ..compiler.arrays import Array
 
 _PIECE = 2**16  # frames
 

@@ -10,8 +10,8 @@ from typing import Any
 import edfio
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from .blocks import Queue
 from .recording import BLOCK_SAMPLES, Channel, Recording, Replacement
 

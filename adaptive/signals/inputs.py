@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError, require_number
-from ..kernels.arrays import Array
 from ..samples import MAX_MAGNITUDE
 from .audio import AudioFile, format_of
 from .blocks import Queue, fork, resampled

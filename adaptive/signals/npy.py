@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy_format
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from ..samples import as_samples, require_channels
 from .blocks import merged
 from .recording import BLOCK_SAMPLES, Channel, Recording, Replacement

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from .atomic import replacing
 from .audio import AudioFile, format_of, write_audio
 from .inputs import TABLE_SUFFIXES, Signal, same_file

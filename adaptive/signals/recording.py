@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError, first_few
-from ..kernels.arrays import Array
 
 PIPE = Path("-")
 BLOCK_SAMPLES = 2**18  # read at once, over all channels

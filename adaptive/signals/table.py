@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from ..kernels.arrays import Array
 from ..samples import require_channels
 from . import table_dates, table_time
 from .blocks import Queue

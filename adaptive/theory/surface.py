@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler.arrays import Array
 from ..errors import AdaptiveError, require_count, require_number
-from ..kernels.arrays import Array
 from ..samples import as_samples, require_equal_lengths, require_usable
 
 MAX_WEIGHTS = 4096

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from adaptive import ALGORITHMS
+from adaptive.compiler.arrays import aligned_zeros
+from adaptive.compiler.peak import multiply_adds
 from adaptive.errors import require_count
-from adaptive.kernels.arrays import aligned_zeros
-from adaptive.kernels.peak import multiply_adds
 
 from .progress import progress_bar
 from .report import Report

@@ -4,8 +4,8 @@ import argparse
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError
-from adaptive.kernels.arrays import Array
 from adaptive.signals import Signal, open_signal, side_by_side, write_copy
 from adaptive.signals.blocks import Queue
 from adaptive.signals.inputs import TABLE_SUFFIXES

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 import functools
 
-from adaptive import alignment
+from adaptive.dsp import alignment
 
 from ..denoiser import DenoiseFindings, Denoiser
 from . import batch, options

@@ -1,19 +1,17 @@
 """`adaptive filter`: any of the library's filters on a file."""
 
 import argparse
-import dataclasses
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from adaptive import ALGORITHMS, AdaptiveError, Filter, alignment, load
+from adaptive import AdaptiveError, Filter, load
+from adaptive.compiler.arrays import Array
+from adaptive.dsp import alignment
 from adaptive.errors import require_count
-from adaptive.kernels.arrays import Array
 from adaptive.samples import large_offsets
-from adaptive.signals import open_signal
 
-from . import options
+from . import algorithm, options
 from .cleaning import Pairs, open_stream
 from .report import Report, counted
 
@@ -30,27 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-r", "--reference", required=True, metavar="INPUT", help=f"the filter's input: {options.REFERENCE}"
     )
     options.add_files(parser, "the filter's error, which is the cleaned signal")
-    parser.add_argument(
-        "--algorithm",
-        type=str.lower,
-        choices=ALGORITHMS,
-        metavar="NAME",
-        help=f"{', '.join(ALGORITHMS)} (default: nlms)",
-    )
-    parser.add_argument(
-        "--taps",
-        type=int,
-        metavar="N",
-        help=f"default: {_AUDIO_TAPS} for audio, {_OTHER_TAPS} for slower signals and for rls",
-    )
-    parser.add_argument("--mu", type=float, metavar="M", help="the step size (default: one that needs no tuning)")
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="another setting, as in leakage=1e-5 or secondary_path=FILE",
-    )
+    algorithm.add_arguments(parser, f"default: {_AUDIO_TAPS} for audio, {_OTHER_TAPS} for slower signals and for rls")
     parser.add_argument(
         "--delay",
         type=int,
@@ -112,29 +90,11 @@ def run(arguments: argparse.Namespace) -> Report:
 
 
 def _built(arguments: argparse.Namespace, rate: float | None) -> Filter[Any]:
-    kind = ALGORITHMS[arguments.algorithm or "nlms"]
-    settings = dict(map(_setting, arguments.set)) | ({} if arguments.mu is None else {"mu": arguments.mu})
-    known = [field.name for field in dataclasses.fields(kind) if field.name != "taps"]
-    if unknown := [name for name in settings if name not in known]:
-        raise AdaptiveError(f"{kind.name} has no setting {unknown[0]!r}: it takes {', '.join(known)}.")
-    taps = _AUDIO_TAPS if (rate or 0) >= _AUDIO_RATE and kind.name != "rls" else _OTHER_TAPS
-    return kind(taps if arguments.taps is None else arguments.taps, **settings)
+    is_audio = (rate or 0) >= _AUDIO_RATE and arguments.algorithm != "rls"
+    return algorithm.build(arguments, _AUDIO_TAPS if is_audio else _OTHER_TAPS)
 
 
 def _loaded(arguments: argparse.Namespace) -> Filter[Any]:
-    if arguments.algorithm or arguments.taps is not None or arguments.mu is not None or arguments.set:
+    if algorithm.is_named(arguments) or arguments.taps is not None:
         raise AdaptiveError("A loaded filter keeps its own settings: leave out --algorithm, --taps, --mu and --set.")
     return load(arguments.load)
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    """A number, a list of them, or a file of them."""
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise AdaptiveError(f"--set takes NAME=VALUE, not {text!r}.")
-    try:
-        return name.replace("-", "_"), json.loads(
-            f"0{value}" if value.startswith(".") and value[1:2].isdigit() else value
-        )
-    except json.JSONDecodeError:
-        return name.replace("-", "_"), open_signal(value).read()[:, -1]

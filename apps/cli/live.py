@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_number
-from adaptive.kernels.arrays import Array
 from adaptive.signals import open_signal, write_signal
 from adaptive.signals.blocks import resampled
 from adaptive.signals.portaudio import is_stuck

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 _EXCERPT_SAMPLES = 2**22  # over all channels
 _ENVELOPE_POINTS = 1000  # at least; up to twice as many

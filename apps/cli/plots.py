@@ -9,9 +9,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
+from adaptive.dsp.spectra import power_spectra, short_time_spectra
 from adaptive.signals.atomic import replacing
-from adaptive.spectra import power_spectra, short_time_spectra
 
 from .cleaning import Stream
 from .report import printable

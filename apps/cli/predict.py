@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, first_few, require_count
-from adaptive.kernels.arrays import Array
 from adaptive.signals import Signal, open_signal, write_signal
 from adaptive.signals.inputs import TABLE_SUFFIXES
 

@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from .report import printable
 

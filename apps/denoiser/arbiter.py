@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
-from adaptive.kernels.jit import inline, kernel
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, log2
+from adaptive.compiler.jit import inline, kernel
+from adaptive.compiler.simd import Pointer, pointer
 
 from .bands import BANDS
 from .features import LOWEST_VOICE_BAND

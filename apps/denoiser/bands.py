@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import WIDEST_REGISTER, Array
-from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Pointer, fma, lanes, load, pointer, total, zeros
+from adaptive.compiler.arrays import WIDEST_REGISTER, Array
+from adaptive.compiler.jit import inline
+from adaptive.compiler.simd import Pointer, fma, lanes, load, pointer, total, zeros
 
 BANDS = 96
 NARROW_BANDS = 64

@@ -1,6 +1,6 @@
 """Cleans one channel with no help from a reference: tones first, then all other noise."""
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from .framing import Framing
 from .suppressor import Suppressor

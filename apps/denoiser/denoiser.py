@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, get_args
 
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import require_number
-from adaptive.kernels.arrays import Array
 
 from ..stream import BlockCleaner
 from .channel import Channel

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.elementary import TINY, ZERO, Single, exp2, log2
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.elementary import TINY, ZERO, Single, exp2, log2
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, pointer
 
 from .bands import BANDS, NARROW_BANDS
 from .harmonics import Harmonics, find_comb, new_harmonics

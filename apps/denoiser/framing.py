@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from adaptive.kernels.partitioned import MIN_BLOCK
+from adaptive.dsp.partitioned import MIN_BLOCK
 
 FRAME_SECONDS = 0.032  # which is also the limit on latency
 _WIDEBAND_RATE = 16000  # Hz. Sound cards run faster, and there

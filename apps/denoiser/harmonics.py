@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.elementary import ONE, ZERO, log2
-from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.elementary import ONE, ZERO, log2
+from adaptive.compiler.jit import inline
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp import fft
 
 from .bands import BANDS, NARROW_BANDS, NARROW_HZ
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import bind, kernel
-from adaptive.kernels.partitioned import Transform, to_spectrum
-from adaptive.kernels.simd import pointer
-from adaptive.kernels.stft import push
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.jit import bind, kernel
+from adaptive.compiler.simd import pointer
+from adaptive.dsp import fft
+from adaptive.dsp.partitioned import Transform, to_spectrum
+from adaptive.dsp.stft import push
 
 from ..echo.delay import DelayEstimator, new_delay_estimator, track_delay
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.elementary import TINY, ZERO, Single, log2
-from adaptive.kernels.jit import bind, inline, kernel
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.elementary import TINY, ZERO, Single, log2
+from adaptive.compiler.jit import bind, inline, kernel
+from adaptive.compiler.simd import Pointer, pointer
 
 _QUIET_SHARE = 0.15  # of the time: about what a talker spends in pauses
 _STEPS = 4  # of the histogram to each power of two

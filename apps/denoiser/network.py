@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros, round_up
-from adaptive.kernels.elementary import ZERO, sigmoid, tanh
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.elementary import ZERO, sigmoid, tanh
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
 
 from .bands import BANDS
 from .features import CUES, LASTING_SNR, SHAPE, SNR

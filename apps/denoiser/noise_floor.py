@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.elementary import ONE, sigmoid
-from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.elementary import ONE, sigmoid
+from adaptive.compiler.jit import inline
+from adaptive.compiler.simd import Pointer, pointer
 
 from .bands import BANDS
 

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import kernel
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.jit import kernel
 
 from ..echo.linear import EchoPath, LinearStage
 from .arbiter import VERDICT, arbitrate

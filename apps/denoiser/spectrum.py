@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft, stft
-from adaptive.kernels.arrays import WIDEST_REGISTER, Array, aligned_zeros
-from adaptive.kernels.elementary import ZERO
-from adaptive.kernels.jit import subroutine
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import WIDEST_REGISTER, Array, aligned_zeros
+from adaptive.compiler.elementary import ZERO
+from adaptive.compiler.jit import subroutine
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp import fft, stft
 
 from .bands import BANDS, Bands, new_bands, pool
 from .framing import frame_length

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft, stft
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
-from adaptive.kernels.jit import bind, inline, kernel
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
+from adaptive.compiler.jit import bind, inline, kernel
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp import fft, stft
 
 from .bands import BANDS, spread
 from .features import LOWEST_VOICE_BAND, Features, describe, new_features

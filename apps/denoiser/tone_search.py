@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.fft import periodograms
-from adaptive.kernels.jit import bind, inline, kernel
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import bind, inline, kernel
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp.fft import periodograms
 
 _FRAME_SECONDS = 0.125  # or the next lower power of two in samples: bins of 8 to 16 Hz, room for a whine to waver
 _BAND_BINS = 32  # a tone must stand above the median of its band

@@ -6,7 +6,7 @@ of the same kind, for itself and its harmonics. Without tones the audio comes ba
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from ..hum.causal import CausalCanceller
 from ..hum.comb import Comb

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros, round_up
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Pointer, fma, lanes, load, move, pointer, store, zeros
+from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, fma, lanes, load, move, pointer, store, zeros
 
 REACH = 16  # samples to each side of the interpolator: shorter delays than this can only be whole
 _PHASES = 64  # fractions in the table, between which it is interpolated

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 BANDS = 32
 _NARROW_BANDS = 13  # these part a voice's low harmonics; the rest widen as hearing does

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import kernel
+from adaptive.compiler.simd import pointer
+from adaptive.dsp.correlate import energy
 from adaptive.errors import AdaptiveError, require_number
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.correlate import energy
-from adaptive.kernels.jit import kernel
-from adaptive.kernels.simd import pointer
 
 from ..stream import BlockCleaner
 from .linear import EchoPath, LinearStage

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.elementary import FAINTEST
-from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.elementary import FAINTEST
+from adaptive.compiler.jit import inline
+from adaptive.compiler.simd import Pointer
 
 _LIKELY_DRIFT = 100e-6  # standard deviation before anything is known
 _MAX_DRIFT = 1000e-6

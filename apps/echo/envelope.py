@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros, round_up
-from adaptive.kernels.elementary import TINY, ZERO, Single
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.matrix import WIDTH, multiply
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.elementary import TINY, ZERO, Single
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp.matrix import WIDTH, multiply
 
 from .bands import BANDS
 

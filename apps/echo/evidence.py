@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.elementary import HALF, ONE, TINY, ZERO, Single, log2
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Pointer, move, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.elementary import HALF, ONE, TINY, ZERO, Single, log2
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, move, pointer
 
 from .bands import BANDS
 from .delay import CLEAR_PEAK

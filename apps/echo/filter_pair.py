@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import correlate, kalman, path_gain
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import (
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Pointer, move, pointer
+from adaptive.dsp import correlate
+from adaptive.dsp.partitioned import (
     Spectra,
     Transform,
     constrain_in_turn,
@@ -20,8 +22,7 @@ from adaptive.kernels.partitioned import (
     to_frame,
     to_spectrum,
 )
-from adaptive.kernels.runs import clear
-from adaptive.kernels.simd import Pointer, move, pointer
+from adaptive.kernels import kalman, path_gain
 
 from .pruning import prune
 

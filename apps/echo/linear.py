@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft, kalman
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import bind, inline, kernel
-from adaptive.kernels.partitioned import Spectra, Transform, error_spectrum, spectrum, to_spectrum
-from adaptive.kernels.runs import clear
-from adaptive.kernels.simd import Pointer, move, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.jit import bind, inline, kernel
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Pointer, move, pointer
+from adaptive.dsp import fft
+from adaptive.dsp.partitioned import Spectra, Transform, error_spectrum, spectrum, to_spectrum
+from adaptive.kernels import kalman
 
 from . import filter_pair
 from .aligner import REACH, Aligner, new_aligner, recall, remember

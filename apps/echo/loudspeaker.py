@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros
-from adaptive.kernels.elementary import FAINTEST
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
-from adaptive.kernels.runs import clear
-from adaptive.kernels.simd import Pointer, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros
+from adaptive.compiler.elementary import FAINTEST
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Pointer, pointer
+from adaptive.dsp.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
 
 from .drift import DEPENDENCE
 from .filter_pair import dot

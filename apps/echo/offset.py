@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import require_number
-from adaptive.kernels.arrays import Array
 from adaptive.samples import real_columns
 
 _BAND_HZ = (150, 2000)  # above hum, and low enough that drift within a stretch does not smear the peak

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels import fft, stft
-from adaptive.kernels.arrays import Array, aligned_zeros, round_up
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.elementary import ONE
-from adaptive.kernels.jit import bind, inline, kernel, subroutine
-from adaptive.kernels.matrix import WIDTH, multiply, padded
-from adaptive.kernels.partitioned import Transform, to_frame
-from adaptive.kernels.runs import clear
-from adaptive.kernels.simd import Pointer, move, pointer
+from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.elementary import ONE
+from adaptive.compiler.jit import bind, inline, kernel, subroutine
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Pointer, move, pointer
+from adaptive.dsp import fft, stft
+from adaptive.dsp.matrix import WIDTH, multiply, padded
+from adaptive.dsp.partitioned import Transform, to_frame
 
 from .bands import BANDS, pooling, spreading
 from .evidence import (

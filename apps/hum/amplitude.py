@@ -7,10 +7,10 @@ since hum often swells without turning, and every part that is followed takes so
 
 import numpy as np
 
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
+from adaptive.compiler.fields import LANES, get, join, pair_sums, put, split, twice
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
 
-from .lanes import LANES, get, join, pair_sums, put, split, twice
 from .records import PHASOR, REAL, Record, record
 
 # The variance of the change in a block, over the usual variance of a measurement.

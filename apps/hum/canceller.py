@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count, require_number
-from adaptive.kernels.arrays import Array
 from adaptive.samples import as_samples
 
 from ..stream import Cleaner, Form

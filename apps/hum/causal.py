@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from . import groups
 from .comb import Comb, compile_kernel, least_rehearsal

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Vector, conj, inner, maximum, square_root
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.fields import LANES, get, put
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Vector, conj, inner, maximum, square_root
 
-from .lanes import LANES, get, put
 from .phase import UNKNOWN
 from .records import PHASOR, REAL, Record, record
 

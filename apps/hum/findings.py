@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from .comb import Levels
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 from adaptive.parallel import even_slices, in_parallel
 
 Outcome = TypeVar("Outcome")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.fields import LANES
 
-from .lanes import LANES
 from .oscillator import PARTS
 from .records import PHASOR, REAL, record
 

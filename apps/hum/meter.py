@@ -1,9 +1,9 @@
 """Measure the hum before and after: the power within about half a hertz of each harmonic."""
 
-from adaptive.kernels.jit import inline
-from adaptive.kernels.simd import Vector, inner, maximum, total
+from adaptive.compiler.fields import get, put
+from adaptive.compiler.jit import inline
+from adaptive.compiler.simd import Vector, inner, maximum, total
 
-from .lanes import get, put
 from .records import PHASOR, Record, record
 
 _RATE = 0.1  # per block: a noise bandwidth of 1 Hz

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from . import groups
 from .comb import Comb

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import Pointer, Vector, conj, fma, greatest, inner, load, store, zeros_like
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.fields import LANES, get, put
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import Pointer, Vector, conj, fma, greatest, inner, load, store, zeros_like
 
-from .lanes import LANES, get, put
 from .records import PHASOR, Record, record
 
 SPAN = 32

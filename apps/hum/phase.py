@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import inline, subroutine
-from adaptive.kernels.simd import above, maximum, total
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.fields import LANES, get, put
+from adaptive.compiler.jit import inline, subroutine
+from adaptive.compiler.simd import above, maximum, total
 
-from .lanes import LANES, get, put
 from .records import Record, record
 
 # The variance of what each model adds in a block: from a crystal, through a grid, to a generator.

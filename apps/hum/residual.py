@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import subroutine
-from adaptive.kernels.simd import Pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import subroutine
+from adaptive.compiler.simd import Pointer
 from adaptive.samples import MAX_MAGNITUDE
 
 from .records import Record, record

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import subroutine
-from adaptive.kernels.simd import Pointer
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import subroutine
+from adaptive.compiler.simd import Pointer
 
 from .harmonics import MOST_ALIASED, Source, folded
 from .records import Record, record

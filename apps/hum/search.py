@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.fft import periodograms
-from adaptive.kernels.jit import kernel
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import kernel
+from adaptive.dsp.fft import periodograms
 
 from .harmonics import Source, distinct, folded
 from .rival import find_rival

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import inline, kernel, subroutine
-from adaptive.kernels.runs import clear
-from adaptive.kernels.simd import Vector, conj, inner, maximum, pointer, total
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.fields import LANES, get, join, put, split, twice
+from adaptive.compiler.jit import inline, kernel, subroutine
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Vector, conj, inner, maximum, pointer, total
 
 from . import amplitude, meter, oscillator, phase, residual, tracking
-from .lanes import LANES, get, join, put, split, twice
 from .measurement import was_heard
 from .oscillator import PARTS
 from .records import PHASOR, Record, record

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.jit import inline, kernel, subroutine
-from adaptive.kernels.runs import clear, row_of
-from adaptive.kernels.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.fields import get, put
+from adaptive.compiler.jit import inline, kernel, subroutine
+from adaptive.compiler.runs import clear, row_of
+from adaptive.compiler.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
 
 from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual, rival
-from .lanes import get, put
 from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD, was_heard
 from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record

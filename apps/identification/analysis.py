@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adaptive.alignment import find_delay
+from adaptive.compiler.arrays import Array
+from adaptive.dsp.alignment import find_delay
 from adaptive.errors import AdaptiveError
-from adaptive.kernels.arrays import Array
 from adaptive.samples import large_offsets, real_columns
 
 from .diagnosis import Spectra, depends, spectra_of

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.spectra import cross_spectra
+from adaptive.compiler.arrays import Array
+from adaptive.dsp.spectra import cross_spectra
 
 _EXCITED = 1e-4  # of the input's mean power density
 _PLAINLY_DEPENDENT = 0.2  # share of the held-out output's power that chance does not explain

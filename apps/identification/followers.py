@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from adaptive import RLS, AffineProjection, Filter, KalmanFilter, PartitionedFilter
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from .least_squares import Regression, Response, correlation
 from .structure import Model

@@ -6,8 +6,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
-from adaptive.kernels.arrays import Array
 from adaptive.samples import real_columns, require_equal_lengths
 
 from .analysis import MIN_FRAMES, Analysis, Identification

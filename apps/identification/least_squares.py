@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 _MAX_ITERATIONS = 300
 _SETTLED_TAPS = 2000  # stop once an iteration gains less than the noise that one tap in this many would fit

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 from .least_squares import Fit, Regression, Response, correlation
 

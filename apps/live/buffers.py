@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
+from adaptive.compiler.arrays import Array
 
 _CUSHION = 0.002  # seconds kept in hand at the lowest point, once the speaker has run dry; doubled each time
 _WINDOW = 0.5  # seconds over which that lowest point is taken

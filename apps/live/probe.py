@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import require_number
-from adaptive.kernels.arrays import Array
 
 from ..stream import Cleaner
 

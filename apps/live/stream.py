@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count, require_number
-from adaptive.kernels.arrays import Array
 from adaptive.samples import MAX_CHANNELS, MAX_MAGNITUDE
 from adaptive.signals.blocks import Queue
 from adaptive.signals.soundcard import Stream, find_device

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.denormals import flush_denormals, restore_denormals
-from adaptive.kernels.elementary import TINY, exp2, log2
-from adaptive.kernels.jit import inline, kernel
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.denormals import flush_denormals, restore_denormals
+from adaptive.compiler.elementary import TINY, exp2, log2
+from adaptive.compiler.jit import inline, kernel
+from adaptive.compiler.runs import row_of
+from adaptive.compiler.simd import Pointer, Vector, lane, lanes, load, one_lane, pointer, running_total, store, zeros
 from adaptive.kernels.lattice import LADDER, climb, errors_through, fit_ladder, new_tables
-from adaptive.kernels.runs import row_of
-from adaptive.kernels.simd import Pointer, Vector, lane, lanes, load, one_lane, pointer, running_total, store, zeros
 
 _MEMORIES = (1e5, 600.0, 50.0)  # samples: for a steady process, for speech, and for a series that keeps changing
 _SAMPLES_PER_ORDER = 8  # a short memory supports only so many orders

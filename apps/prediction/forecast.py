@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.kernels.arrays import Array
-from adaptive.kernels.jit import kernel
+from adaptive.compiler.arrays import Array
+from adaptive.compiler.jit import kernel
 
 _SAMPLES_PER_ORDER = 3
 _LEAST_FREEDOM = 3  # samples beyond the numbers fitted, to judge a trend by

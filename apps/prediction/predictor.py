@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
-from adaptive.kernels.arrays import Array
 from adaptive.parallel import in_parallel
 from adaptive.samples import real_columns
 

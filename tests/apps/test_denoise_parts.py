@@ -10,8 +10,8 @@ from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, NARROW_BANDS, NARROW
 from adaptive.apps.denoiser.features import COMB, FEATURES, INPUTS, describe, new_features
 from adaptive.apps.denoiser.framing import framing_for
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
-from adaptive.kernels import elementary
-from adaptive.kernels.simd import pointer
+from adaptive.compiler import elementary
+from adaptive.compiler.simd import pointer
 from tests.scenes import ROOT
 
 

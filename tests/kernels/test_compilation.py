@@ -18,7 +18,7 @@ print(answer())
 ON_OTHER_REGISTERS = """
 import numpy as np
 from adaptive import NLMS
-from adaptive.kernels import simd
+from adaptive.compiler import simd
 from tests.filters import recursions
 from tests.kernels.test_fft import test_agrees_with_numpy
 from tests.scenes import db, system
@@ -36,7 +36,7 @@ def package(tmp_path):
     (tmp_path / "package/__init__.py").touch()
     (tmp_path / "package/inner.py").write_text("VALUE = 1\n")
     (tmp_path / "package/outer.py").write_text(
-        "from adaptive.kernels.jit import kernel\nfrom .inner import VALUE\n@kernel\ndef answer():\n    return VALUE\n"
+        "from adaptive.compiler.jit import kernel\nfrom .inner import VALUE\n@kernel\ndef answer():\n    return VALUE\n"
     )
     return tmp_path
 

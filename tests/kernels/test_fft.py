@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from adaptive.kernels import fft
-from adaptive.kernels.jit import kernel
-from adaptive.kernels.simd import pointer
+from adaptive.compiler.jit import kernel
+from adaptive.compiler.simd import pointer
+from adaptive.dsp import fft
 from tests.scenes import db, noise
 
 

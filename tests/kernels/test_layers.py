@@ -4,9 +4,9 @@ import numba
 import numpy as np
 import pytest
 
-from adaptive.kernels.arrays import round_up
-from adaptive.kernels.layers import OUTPUT_MULTIPLE, dense, new_layer
-from adaptive.kernels.simd import pointer
+from adaptive.compiler.arrays import round_up
+from adaptive.compiler.simd import pointer
+from adaptive.dsp.layers import OUTPUT_MULTIPLE, dense, new_layer
 
 
 @numba.njit

@@ -6,10 +6,10 @@ put back, so a long analysis window costs no latency: the output is `overlap` sa
 
 import numpy as np
 
+from ..compiler.arrays import Array
+from ..compiler.jit import inline
+from ..compiler.simd import Pointer, move, pointer
 from . import fft
-from .arrays import Array
-from .jit import inline
-from .simd import Pointer, move, pointer
 
 
 def windows(size: int, hop: int, overlap: int) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from adaptive.kernels.vector_type import Emitter, VectorType, operation
+from .vector_type import Emitter, VectorType, operation
 
 LANES = 8  # as complex float32, they fill the widest register
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .kernels.arrays import Array
-from .samples import real_columns
+from ..compiler.arrays import Array
+from ..samples import real_columns
 
 FRAMES_READ = 2**19  # of each signal: 11 s at 48 kHz
 _CLEAR = 10.0  # times the typical size of the correlation

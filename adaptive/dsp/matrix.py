@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .arrays import Array, aligned_zeros, round_up
-from .jit import inline, subroutine
-from .simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, pointer, store, zeros
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..compiler.jit import inline, subroutine
+from ..compiler.simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, pointer, store, zeros
 
 WIDTH = 32  # outputs computed together, at least; a matrix's rows are padded to a multiple
 _NARROW, _WIDE = 4 * WIDTH // REGISTER_BYTES, 8  # registers

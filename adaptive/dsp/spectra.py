@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .kernels.arrays import Array
+from ..compiler.arrays import Array
 
 _FEWEST_SEGMENTS = 8
 _MOST_SAMPLES = 2**21  # in all the segments of a channel; a longer signal is sampled evenly

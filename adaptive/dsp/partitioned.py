@@ -9,10 +9,10 @@ A spectrum is a row of real parts followed by a row of imaginary parts. The rule
 
 from typing import NamedTuple
 
+from ..compiler.jit import inline, subroutine
+from ..compiler.runs import clear
+from ..compiler.simd import Pointer, Vector, fma, lanes, load, pointer, store, zeros
 from . import fft
-from .jit import inline, subroutine
-from .runs import clear
-from .simd import Pointer, Vector, fma, lanes, load, pointer, store, zeros
 
 MIN_BLOCK = fft.MIN_SIZE // 2
 _NOISE_WEIGHT = 0.2  # of one block in the recent error power: quick enough to follow a syllable

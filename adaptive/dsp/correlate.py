@@ -1,7 +1,7 @@
 """Sliding dot products held in registers: the arithmetic that dominates a time-domain filter."""
 
-from .jit import inline
-from .simd import (
+from ..compiler.jit import inline
+from ..compiler.simd import (
     REGISTER_BYTES,
     Pointer,
     Vector,

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, aligned_zeros, round_up
-from .elementary import HALF, TINY, ZERO
-from .jit import inline, subroutine
-from .simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, maximum, pointer, store, zeros
-from .simd_integers import add_pair_products, as_singles, integer_zeros, local_shorts
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..compiler.elementary import HALF, TINY, ZERO
+from ..compiler.jit import inline, subroutine
+from ..compiler.simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, maximum, pointer, store, zeros
+from ..compiler.simd_integers import add_pair_products, as_singles, integer_zeros, local_shorts
 
 OUTPUT_MULTIPLE = 64  # a layer may write zeros past its outputs, up to a multiple of this
 _REGISTERS = 4  # of outputs computed together

@@ -10,9 +10,9 @@ import functools
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .arrays import WIDEST_REGISTER, Array, aligned_zeros, round_up
-from .jit import inline, kernel, subroutine
-from .simd import (
+from ..compiler.arrays import WIDEST_REGISTER, Array, aligned_zeros, round_up
+from ..compiler.jit import inline, kernel, subroutine
+from ..compiler.simd import (
     Pointer,
     Vector,
     every_other,

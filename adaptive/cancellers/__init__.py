@@ -1,0 +1,1 @@
+"""What several applications share: supervised cancellers, built on the filters."""
