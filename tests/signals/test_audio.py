@@ -5,7 +5,8 @@ import pytest
 import soundfile
 
 from adaptive import AdaptiveError
-from adaptive.signals import audio, inputs, open_signal, side_by_side, write_copy, write_signal
+from adaptive.signals import inputs, open_signal, side_by_side, write_copy, write_signal
+from adaptive.signals.audio import reader, writer
 from tests.scenes import db, noise
 
 SOUND = 0.1 * noise(np.random.default_rng(0), (30000, 2))
@@ -86,7 +87,7 @@ def test_a_wav_saved_from_a_pipe_is_read_and_one_with_no_size_is_not_taken_for_e
 
 
 def test_mp3_in_blocks_equals_a_whole_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(audio, "BLOCK_SAMPLES", 5000)
+    monkeypatch.setattr(reader, "BLOCK_SAMPLES", 5000)
     soundfile.write(
         tmp_path / "a.mp3",
         SOUND * np.linspace(0, 1, len(SOUND))[:, None],
@@ -112,8 +113,8 @@ def test_a_minute_of_ogg_in_one_block(tmp_path):
 
 
 def test_wav_becomes_rf64_past_its_limit(tmp_path):
-    assert audio._encoding(tmp_path / "a.wav", 2, 2**28, None) == ("WAV", "FLOAT")
-    assert audio._encoding(tmp_path / "a.wav", 2, 2**29, None) == ("RF64", "FLOAT")
+    assert writer._encoding(tmp_path / "a.wav", 2, 2**28, None) == ("WAV", "FLOAT")
+    assert writer._encoding(tmp_path / "a.wav", 2, 2**29, None) == ("RF64", "FLOAT")
     write_signal(tmp_path / "a.wav", ["l", "r"], [SOUND], 8000, frames=None)
     assert (tmp_path / "a.wav").read_bytes()[:4] == b"RIFF"  # of unknown length, and in the end small
 
