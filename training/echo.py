@@ -21,8 +21,8 @@ from adaptive.apps.echo import network
 from adaptive.apps.echo.bands import BANDS, pooling
 from adaptive.apps.echo.canceller import framing
 from adaptive.apps.echo.evidence import FEATURES
-from adaptive.apps.echo.linear import EchoPath, LinearStage
 from adaptive.apps.echo.suppressor import Suppressor
+from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
 from adaptive.dsp import stft
 from benchmarks.echo_scenes import RATE, random_call
 from training import corpus
@@ -83,8 +83,8 @@ def example(rng, voices, noises, weights):
     wanted = call.near + call.noise * (NOISE_KEPT if call.echo.any() else 1)
     mic, far, wanted = (soxr.resample(x, RATE, rate)[: BLOCKS * block].copy() for x in (call.mic, call.far, wanted))
     error, features = np.empty_like(mic), np.empty((BLOCKS, FEATURES * BANDS), np.float32)
-    report = LinearStage(rate, block, 1, EchoPath()).process(mic, far[None], error)
-    suppressor = Suppressor(rate, block, overlap, 1, EchoPath().longest_delay, weights)
+    report = AlignedCanceller(rate, block, 1, PathModel()).process(mic, far[None], error)
+    suppressor = Suppressor(rate, block, overlap, 1, PathModel().longest_delay, weights)
     suppressor.process(mic, far[None], error.copy(), report, features)
 
     window = stft.windows(2 * block, block, overlap)[0].astype(np.float32) / (mic.std() * block)

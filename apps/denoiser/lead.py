@@ -12,10 +12,9 @@ from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.jit import bind, kernel
 from adaptive.compiler.simd import pointer
 from adaptive.dsp import fft
+from adaptive.dsp.delay_estimator import DelayEstimator, new_delay_estimator, track_delay
 from adaptive.dsp.partitioned import Transform, to_spectrum
 from adaptive.dsp.stft import push
-
-from ..echo.delay import DelayEstimator, new_delay_estimator, track_delay
 
 MOST_EARLY_SECONDS = 0.5
 _MOST_LATE_SECONDS = 0.2  # far more than can be made up for, so that the user can be told

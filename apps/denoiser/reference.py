@@ -9,18 +9,18 @@ import math
 
 import numpy as np
 
+from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
 from adaptive.compiler.arrays import Array
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.jit import kernel
 
-from ..echo.linear import EchoPath, LinearStage
 from .arbiter import VERDICT, arbitrate
 from .channel import Channel
 from .findings import ReferenceUse
 from .framing import Framing
 from .lead import MOST_EARLY_SECONDS, LeadEstimator
 
-_PATH = EchoPath(
+_PATH = PathModel(
     seconds=0.192,
     longest_delay=MOST_EARLY_SECONDS,
     steady_change=5e-5,
@@ -44,7 +44,7 @@ class ReferencedChannel:
         self._rate, self._framing = rate, framing
         self.alone = Channel(rate, framing, strength)
         self._cancelled = Channel(rate, framing, strength, _FAINT_RESIDUE_DB)
-        self._canceller = LinearStage(rate, framing.block, references, _PATH)
+        self._canceller = AlignedCanceller(rate, framing.block, references, _PATH)
         self._leads = LeadEstimator(rate, framing.block)
         self._verdict = np.zeros(1, VERDICT)
         self._offsets: Array | None = None

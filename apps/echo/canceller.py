@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
 from adaptive.compiler.arrays import Array
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import pointer
@@ -13,7 +14,6 @@ from adaptive.dsp.correlate import energy
 from adaptive.errors import AdaptiveError, require_number
 
 from ..stream import BlockCleaner
-from .linear import EchoPath, LinearStage
 from .network import trained_weights
 from .suppressor import Suppressor
 
@@ -54,7 +54,7 @@ class EchoCanceller(BlockCleaner):
         self.rate, self.linear = require_number("rate", rate, MIN_RATE, most=MAX_RATE), linear
         self.block, self._overlap = framing(self.rate)
         self.latency = self.block - 1 + (0 if linear else self._overlap)
-        self._stages: list[LinearStage] = []
+        self._stages: list[AlignedCanceller] = []
         self._energies = np.zeros((0, 2, 2))  # [channel, whole and recent, microphone and output]
 
     def findings(self) -> EchoFindings:
@@ -70,8 +70,8 @@ class EchoCanceller(BlockCleaner):
     def _start_channels(self, channels: int, references: int) -> None:
         if not references:
             raise AdaptiveError("Cancelling echo needs the far end too: pass what the loudspeaker played.")
-        path = EchoPath()
-        self._stages = [LinearStage(self.rate, self.block, references, path) for _ in range(channels)]
+        path = PathModel()
+        self._stages = [AlignedCanceller(self.rate, self.block, references, path) for _ in range(channels)]
         self._suppressors = [
             Suppressor(self.rate, self.block, self._overlap, references, path.longest_delay, trained_weights())
             for _ in range(0 if self.linear else channels)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaptive.cancellers.aligned.canceller import CLARITY, DELAY, HAS_ECHO, HEALTH
+from adaptive.cancellers.aligned.filter_pair import HEALTH_SIGNS
 from adaptive.compiler.arrays import Array, aligned_zeros
 from adaptive.compiler.elementary import HALF, ONE, TINY, ZERO, Single, log2
 from adaptive.compiler.jit import inline, subroutine
 from adaptive.compiler.simd import Pointer, move, pointer
+from adaptive.dsp.delay_estimator import CLEAR_PEAK
 
 from .bands import BANDS
-from .delay import CLEAR_PEAK
 from .envelope import Envelopes, likeliest_lag, new_envelopes
-from .filter_pair import HEALTH_SIGNS
-from .linear import CLARITY, DELAY, HAS_ECHO, HEALTH
 
 # Rows of band powers. ERROR is the linear stage's output, and the last two are what its filters expect to leave.
 MIC, ERROR, ESTIMATE, FAR, ALIGNED, STEADY_LEFT, QUICK_LEFT = range(7)

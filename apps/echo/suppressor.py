@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adaptive.cancellers.aligned.canceller import IS_PROVEN, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from adaptive.compiler.arrays import Array, aligned_zeros, round_up
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.elementary import ONE
@@ -28,7 +29,6 @@ from .evidence import (
     new_evidence,
     whole_power,
 )
-from .linear import IS_PROVEN, NUMBERS, QUICK_DOUBT, STEADY_DOUBT
 from .network import Weights, judge, new_activations
 
 _HEARD = 1e-4  # of the far end's loudest power: below this it is silent
@@ -58,7 +58,7 @@ class State(NamedTuple):
 
 
 class Suppressor:
-    """Follows a `LinearStage` on one microphone. Its output is `overlap` samples late."""
+    """Follows an `AlignedCanceller` on one microphone. Its output is `overlap` samples late."""
 
     def __init__(
         self, rate: float, block: int, overlap: int, references: int, longest_delay: float, weights: Weights

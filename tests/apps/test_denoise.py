@@ -182,7 +182,7 @@ def test_one_microphone_loads_neither_the_canceller_nor_scipy_signal():
     code = "import sys; from adaptive.apps import denoise; denoise([0.0] * 999, 8000); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "adaptive.apps.denoiser.suppressor" in modules
-    assert not {"adaptive.apps.echo.linear", "scipy.signal", "torch"} & set(modules)
+    assert not {"adaptive.cancellers.aligned.canceller", "scipy.signal", "torch"} & set(modules)
 
 
 @pytest.mark.parametrize("name", ["engine", "street", "babble", "dishes"])

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros
-from adaptive.compiler.denormals import flush_denormals, restore_denormals
-from adaptive.compiler.jit import bind, inline, kernel
-from adaptive.compiler.runs import clear
-from adaptive.compiler.simd import Pointer, move, pointer
-from adaptive.dsp import fft
-from adaptive.dsp.partitioned import Spectra, Transform, error_spectrum, spectrum, to_spectrum
-from adaptive.kernels import kalman
-
+from ...compiler.arrays import Array, aligned_zeros
+from ...compiler.denormals import flush_denormals, restore_denormals
+from ...compiler.jit import bind, inline, kernel
+from ...compiler.runs import clear
+from ...compiler.simd import Pointer, move, pointer
+from ...dsp import fft
+from ...dsp.clock_drift import new_clock, track_drift
+from ...dsp.delay_estimator import DelayEstimator, new_delay_estimator, track_delay
+from ...dsp.fractional_delay import REACH, FractionalDelay, new_fractional_delay, recall, remember
+from ...dsp.partitioned import Spectra, Transform, error_spectrum, spectrum, to_spectrum
+from ...kernels import kalman
 from . import filter_pair
-from .aligner import REACH, Aligner, new_aligner, recall, remember
-from .delay import DelayEstimator, new_delay_estimator, track_delay
-from .drift import new_clock, track_drift
 from .filter_pair import QUICK, STEADY, FilterPair, belief_of, dot, error_of, new_filter_pair
 from .loudspeaker import Loudspeaker, bend, follow_level, learn_distortion, new_loudspeaker
 
@@ -54,7 +53,7 @@ PROGRESS = np.dtype(
 )
 
 
-class EchoPath(NamedTuple):
+class PathModel(NamedTuple):
     """How to model the way from the reference to the microphone."""
 
     seconds: float = 0.256  # of response after the delay
@@ -67,7 +66,7 @@ class EchoPath(NamedTuple):
 
 class State(NamedTuple):
     estimator: DelayEstimator
-    aligner: Aligner
+    aligner: FractionalDelay
     clock: Array
     speaker: Loudspeaker
     pair: FilterPair
@@ -78,10 +77,10 @@ class State(NamedTuple):
     scratch: Array  # [2, 2, bins]
 
 
-class LinearStage:
+class AlignedCanceller:
     """Cancels references from one microphone, in whole blocks of float32 and without delay."""
 
-    def __init__(self, rate: float, block: int, references: int, path: EchoPath) -> None:
+    def __init__(self, rate: float, block: int, references: int, path: PathModel) -> None:
         self.rate, self.block, self.bins = rate, block, fft.padded_bins(2 * block, np.float32)
         partitions, longest = max(1, round(path.seconds * rate / block)), int(path.longest_delay * rate)
         progress = np.zeros(1, PROGRESS)
@@ -90,7 +89,7 @@ class LinearStage:
         changes = np.array([path.steady_change, path.quick_change]) * block / rate
         self._state = State(
             new_delay_estimator(rate, block, longest),
-            new_aligner(references, block, longest + partitions * block),
+            new_fractional_delay(references, block, longest + partitions * block),
             new_clock(block),
             new_loudspeaker(references, partitions, self.bins),
             new_filter_pair(references, partitions, block, self.bins, changes),
@@ -157,7 +156,12 @@ def _cancel(state: State, mics: Array, far: Array, out: Array, report: Array) ->
 
 @inline
 def _play(
-    aligner: Aligner, speaker: Loudspeaker, progress: Any, transform: Transform, inputs: Spectra, samples: Pointer
+    aligner: FractionalDelay,
+    speaker: Loudspeaker,
+    progress: Any,
+    transform: Transform,
+    inputs: Spectra,
+    samples: Pointer,
 ) -> float:
     """Put into the ring the newest X of each reference, as the loudspeaker plays it. Returns the block's energy."""
     block, heard = transform.block, 0.0
@@ -173,7 +177,7 @@ def _play(
 
 
 @inline
-def _mix(aligner: Aligner, transform: Transform, samples: Pointer, out: Pointer) -> None:
+def _mix(aligner: FractionalDelay, transform: Transform, samples: Pointer, out: Pointer) -> None:
     """X of the sum of the references, undelayed. Their weights differ, so that a pair in antiphase is still heard."""
     clear(transform.frame, 2 * transform.block)
     for reference in range(len(aligner.history)):

@@ -11,14 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros
-from adaptive.compiler.elementary import FAINTEST
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.runs import clear
-from adaptive.compiler.simd import Pointer, pointer
-from adaptive.dsp.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
-
-from .drift import DEPENDENCE
+from ...compiler.arrays import Array, aligned_zeros
+from ...compiler.elementary import FAINTEST
+from ...compiler.jit import inline, subroutine
+from ...compiler.runs import clear
+from ...compiler.simd import Pointer, pointer
+from ...dsp.clock_drift import DEPENDENCE
+from ...dsp.partitioned import Spectra, Transform, convolve, error_spectrum, spectrum, to_spectrum
 from .filter_pair import dot
 
 SHAPES = 4

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros
-from adaptive.compiler.elementary import FAINTEST
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.runs import clear
-from adaptive.compiler.simd import Pointer, fma, lanes, like, pointer, total, zeros
-from adaptive.dsp.partitioned import Transform, correlation_at, load_bins, store_bins, to_frame, to_spectrum
+from ..compiler.arrays import Array, aligned_zeros
+from ..compiler.elementary import FAINTEST
+from ..compiler.jit import inline, subroutine
+from ..compiler.runs import clear
+from ..compiler.simd import Pointer, fma, lanes, like, pointer, total, zeros
+from .partitioned import Transform, correlation_at, load_bins, store_bins, to_frame, to_spectrum
 
 _BINS = 64  # about 4 kHz
 _MEMORY = 2.0  # seconds of correlation

@@ -4,31 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros, round_up
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import Pointer, fma, lanes, load, move, pointer, store, zeros
+from ..compiler.arrays import Array, aligned_zeros, round_up
+from ..compiler.jit import inline, subroutine
+from ..compiler.simd import Pointer, fma, lanes, load, move, pointer, store, zeros
 
 REACH = 16  # samples to each side of the interpolator: shorter delays than this can only be whole
 _PHASES = 64  # fractions in the table, between which it is interpolated
 _KAISER = 6.0  # flat to 0.1% up to 7/8 of the Nyquist frequency
 
 
-class Aligner(NamedTuple):
+class FractionalDelay(NamedTuple):
     history: Array  # [references, 2 * length]: a ring written twice, so that any stretch lies in one piece
     table: Array  # [_PHASES + 1, 2 * REACH]
     end: Array  # [1]: where the next block goes
 
 
-def new_aligner(references: int, block: int, longest: int) -> Aligner:
+def new_fractional_delay(references: int, block: int, longest: int) -> FractionalDelay:
     """An aligner that can look `longest` samples back."""
     length = round_up(longest + 2 * (block + REACH), block)
     distance = np.arange(-REACH, REACH) + np.linspace(0, 1, _PHASES + 1)[:, None]
     table = np.sinc(distance) * np.i0(_KAISER * np.sqrt(1 - (distance / REACH) ** 2)) / np.i0(_KAISER)
-    return Aligner(aligned_zeros((references, 2 * length), np.float32), table.astype(np.float32), np.zeros(1, np.int64))
+    return FractionalDelay(
+        aligned_zeros((references, 2 * length), np.float32), table.astype(np.float32), np.zeros(1, np.int64)
+    )
 
 
 @inline
-def remember(aligner: Aligner, far: Pointer, stride: int, block: int) -> None:
+def remember(aligner: FractionalDelay, far: Pointer, stride: int, block: int) -> None:
     """Take in a block of each reference, which lie `stride` apart."""
     references, width = aligner.history.shape
     for reference in range(references):
@@ -38,7 +40,7 @@ def remember(aligner: Aligner, far: Pointer, stride: int, block: int) -> None:
 
 
 @subroutine
-def recall(aligner: Aligner, reference: int, delay: float, block: int, out: Pointer) -> None:
+def recall(aligner: FractionalDelay, reference: int, delay: float, block: int, out: Pointer) -> None:
     """The two latest blocks of a reference, `delay` samples late."""
     width, whole = aligner.history.shape[1], int(delay)
     start = (aligner.end[0] - 2 * block - whole - REACH) % (width // 2)

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.elementary import FAINTEST
-from adaptive.compiler.jit import inline
-from adaptive.compiler.simd import Pointer
+from ..compiler.arrays import Array
+from ..compiler.elementary import FAINTEST
+from ..compiler.jit import inline
+from ..compiler.simd import Pointer
 
 _LIKELY_DRIFT = 100e-6  # standard deviation before anything is known
 _MAX_DRIFT = 1000e-6

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.runs import clear
-from adaptive.compiler.simd import Pointer, move, pointer
-from adaptive.dsp import correlate
-from adaptive.dsp.partitioned import (
+from ...compiler.arrays import Array, aligned_zeros
+from ...compiler.jit import inline, subroutine
+from ...compiler.runs import clear
+from ...compiler.simd import Pointer, move, pointer
+from ...dsp import correlate
+from ...dsp.partitioned import (
     Spectra,
     Transform,
     constrain_in_turn,
@@ -22,8 +22,7 @@ from adaptive.dsp.partitioned import (
     to_frame,
     to_spectrum,
 )
-from adaptive.kernels import kalman, path_gain
-
+from ...kernels import kalman, path_gain
 from .pruning import prune
 
 STEADY, QUICK = range(2)

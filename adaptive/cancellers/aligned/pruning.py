@@ -5,11 +5,11 @@ A telephone line's echo fills 16 ms of a filter that is sized for a room.
 
 import numpy as np
 
-from adaptive.compiler.elementary import TINY
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import Pointer
-from adaptive.dsp.partitioned import spectrum
-from adaptive.kernels import kalman
+from ...compiler.elementary import TINY
+from ...compiler.jit import inline, subroutine
+from ...compiler.simd import Pointer
+from ...dsp.partitioned import spectrum
+from ...kernels import kalman
 
 _TURNS = 5  # partitions looked at in a block
 _SPARED = 3  # partitions at the front: the faint end of even a short path lies there
