@@ -157,7 +157,7 @@ def _open_recording(path: Path) -> Recording:
             raise AdaptiveError(f"{path} is empty.")
     suffix = path.suffix.lower()
     if suffix in TABLE_SUFFIXES:
-        from .table import TableFile
+        from .tables.file import TableFile
 
         return TableFile(path)
     if suffix in EDF_SUFFIXES:

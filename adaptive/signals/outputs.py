@@ -60,7 +60,7 @@ def write_signal(
         if suffix == ".npy":
             write_npy(draft, blocks, len(names), flat=len(names) == 1)
         else:
-            from .table import write_table
+            from .tables.file import write_table
 
             if rate is not None and not (like and like.clock):
                 names, blocks = ["time", *names], _timed(blocks, rate)

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adaptive import AdaptiveError
-from adaptive.signals import open_signal, table, write_copy, write_signal
+from adaptive.signals import open_signal, write_copy, write_signal
+from adaptive.signals.tables import file as table
 
 VOLTS = np.round(1500 * np.sin(np.arange(40.0)), 2)
 CLEAN = "time,Voltage,marker\n" + "".join(f"{n / 250:.3f},{volts:.2f},0\n" for n, volts in enumerate(VOLTS))

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..errors import AdaptiveError
+from ...errors import AdaptiveError
 
 SPACES = " "  # the separator that stands for any run of spaces and tabs
 BLANK = " \t\r\n"

@@ -11,7 +11,7 @@ import numpy as np
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
 
-from ..compiler.arrays import Array
+from ...compiler.arrays import Array
 
 Moments = list[datetime.datetime]
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiler.arrays import Array
-from ..errors import AdaptiveError
+from ...compiler.arrays import Array
+from ...errors import AdaptiveError
 
 _TIME_NAME = re.compile(
     r"^(?:t|ms|secs?|seconds|date|day|week|month|year)(?:$|[\s_\[(/])|(?<![a-z])(?:date)?time(?:stamps?)?(?![a-z])",

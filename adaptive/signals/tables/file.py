@@ -14,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ..compiler.arrays import Array
-from ..errors import AdaptiveError
-from ..samples import require_channels
-from . import table_dates, table_time
-from .blocks import Queue
-from .recording import Channel, Recording, Replacement
-from .table_layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
+from ...compiler.arrays import Array
+from ...errors import AdaptiveError
+from ...samples import require_channels
+from ..blocks import Queue
+from ..recording import Channel, Recording, Replacement
+from . import clock as table_time
+from . import dates as table_dates
+from .layout import BLANK, MINUS_SIGN, MISSING, SPACES, is_row, layout_of
 
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 _LAYOUT_LINES = 400
