@@ -6,11 +6,9 @@ of the same kind, for itself and its harmonics. Without tones the audio comes ba
 
 import numpy as np
 
+from adaptive.cancellers.lines import CausalCanceller, Comb, Source
 from adaptive.compiler.arrays import Array
 
-from ..hum.causal import CausalCanceller
-from ..hum.comb import Comb
-from ..hum.harmonics import Source
 from .tone_search import ToneSearch
 
 MOST_TONES = 6

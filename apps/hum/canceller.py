@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive.cancellers.lines.causal import CausalCanceller
+from adaptive.cancellers.lines.findings import HumFindings, Logbook
+from adaptive.cancellers.lines.search import MAINS
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count, require_number
 from adaptive.samples import as_samples
 
 from ..stream import Cleaner, Form
-from .causal import CausalCanceller
-from .findings import HumFindings, Logbook
 from .offline import OfflineCanceller, stretch_frames
-from .search import MAINS
 
 MIN_RATE, MAX_RATE = 80, 384_000  # Hz
 MAX_SAMPLES_PER_SECOND = 2**22  # over all channels, so that two seconds of them fit in 64 MB

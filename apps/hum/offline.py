@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from adaptive.cancellers.lines import groups
+from adaptive.cancellers.lines.comb import Comb
+from adaptive.cancellers.lines.findings import HumFindings, Logbook
+from adaptive.cancellers.lines.search import Sighting, find_hum
 from adaptive.compiler.arrays import Array
-
-from . import groups
-from .comb import Comb
-from .findings import HumFindings, Logbook
-from .search import Sighting, find_hum
 
 _STRETCH_SECONDS = 180.0  # with its margins. The steadiest hum gains nothing from a longer average.
 _MOST_FRAMES = 2**20

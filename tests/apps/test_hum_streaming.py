@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from adaptive.apps import HumCanceller, remove_hum
-from adaptive.apps.hum.findings import TRACK_POINTS
+from adaptive.cancellers.lines.findings import TRACK_POINTS
 from adaptive.errors import AdaptiveError
 from benchmarks.hum_signals import eeg_like, hum, output_snr
 

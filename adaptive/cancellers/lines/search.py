@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.jit import kernel
-from adaptive.dsp.fft import periodograms
-
+from ...compiler.arrays import Array
+from ...compiler.jit import kernel
+from ...dsp.fft import periodograms
 from .harmonics import Source, distinct, folded
 from .rival import find_rival
 

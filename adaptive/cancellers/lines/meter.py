@@ -1,9 +1,8 @@
 """Measure the hum before and after: the power within about half a hertz of each harmonic."""
 
-from adaptive.compiler.fields import get, put
-from adaptive.compiler.jit import inline
-from adaptive.compiler.simd import Vector, inner, maximum, total
-
+from ...compiler.fields import get, put
+from ...compiler.jit import inline
+from ...compiler.simd import Vector, inner, maximum, total
 from .records import PHASOR, Record, record
 
 _RATE = 0.1  # per block: a noise bandwidth of 1 Hz

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from adaptive.compiler.arrays import Array, aligned_zeros, round_up
-from adaptive.compiler.jit import bind
-
+from ...compiler.arrays import Array, aligned_zeros, round_up
+from ...compiler.jit import bind
 from . import harmonics, jumps, phase, rival, smoothing, tracking
 from .amplitude import FOLLOWER
 from .discriminator import DISCRIMINATOR, VOTES

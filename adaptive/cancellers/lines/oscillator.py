@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.fields import LANES, get, put
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import Pointer, Vector, conj, fma, greatest, inner, load, store, zeros_like
-
+from ...compiler.arrays import Array
+from ...compiler.fields import LANES, get, put
+from ...compiler.jit import inline, subroutine
+from ...compiler.simd import Pointer, Vector, conj, fma, greatest, inner, load, store, zeros_like
 from .records import PHASOR, Record, record
 
 SPAN = 32

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.denormals import flush_denormals, restore_denormals
-from adaptive.compiler.fields import get, put
-from adaptive.compiler.jit import inline, kernel, subroutine
-from adaptive.compiler.runs import clear, row_of
-from adaptive.compiler.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
-
+from ...compiler.arrays import Array
+from ...compiler.denormals import flush_denormals, restore_denormals
+from ...compiler.fields import get, put
+from ...compiler.jit import inline, kernel, subroutine
+from ...compiler.runs import clear, row_of
+from ...compiler.simd import Pointer, above, greatest, inner, lane, maximum, pointer, total
 from . import amplitude, discriminator, gate, measurement, meter, oscillator, phase, residual, rival
 from .measurement import LOUDEST, PRIMING_BLOCKS, UNHEARD, was_heard
 from .oscillator import PARTS

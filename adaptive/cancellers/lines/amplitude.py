@@ -7,10 +7,9 @@ since hum often swells without turning, and every part that is followed takes so
 
 import numpy as np
 
-from adaptive.compiler.fields import LANES, get, join, pair_sums, put, split, twice
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
-
+from ...compiler.fields import LANES, get, join, pair_sums, put, split, twice
+from ...compiler.jit import inline, subroutine
+from ...compiler.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
 from .records import PHASOR, REAL, Record, record
 
 # The variance of the change in a block, over the usual variance of a measurement.

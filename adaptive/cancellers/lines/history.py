@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
+from ...compiler.arrays import Array
 
 
 class History:

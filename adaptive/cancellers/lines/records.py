@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptive.compiler.fields import LANES
+from ...compiler.fields import LANES
 
 Record = Any  # one element of a structured array, inside compiled code
 

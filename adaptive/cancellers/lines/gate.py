@@ -1,9 +1,8 @@
 """Subtract a harmonic only while doing so lowers the power, which is what leaves clean data untouched."""
 
-from adaptive.compiler.fields import get, put
-from adaptive.compiler.jit import inline
-from adaptive.compiler.simd import Vector, above, inner, maximum, minimum
-
+from ...compiler.fields import get, put
+from ...compiler.jit import inline
+from ...compiler.simd import Vector, above, inner, maximum, minimum
 from .records import PHASOR, REAL, Record, record
 
 # The payoff is a log-likelihood ratio of "hum, as predicted" to "no hum".

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.denormals import flush_denormals, restore_denormals
-from adaptive.compiler.fields import LANES, get, join, put, split, twice
-from adaptive.compiler.jit import inline, kernel, subroutine
-from adaptive.compiler.runs import clear
-from adaptive.compiler.simd import Vector, conj, inner, maximum, pointer, total
-
+from ...compiler.arrays import Array
+from ...compiler.denormals import flush_denormals, restore_denormals
+from ...compiler.fields import LANES, get, join, put, split, twice
+from ...compiler.jit import inline, kernel, subroutine
+from ...compiler.runs import clear
+from ...compiler.simd import Vector, conj, inner, maximum, pointer, total
 from . import amplitude, meter, oscillator, phase, residual, tracking
 from .measurement import was_heard
 from .oscillator import PARTS

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.fields import LANES, get, put
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import Vector, conj, inner, maximum, square_root
-
+from ...compiler.arrays import Array
+from ...compiler.fields import LANES, get, put
+from ...compiler.jit import inline, subroutine
+from ...compiler.simd import Vector, conj, inner, maximum, square_root
 from .phase import UNKNOWN
 from .records import PHASOR, REAL, Record, record
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array, aligned_zeros, round_up
-from adaptive.compiler.fields import LANES
-
+from ...compiler.arrays import Array, aligned_zeros, round_up
+from ...compiler.fields import LANES
 from .oscillator import PARTS
 from .records import PHASOR, REAL, record
 

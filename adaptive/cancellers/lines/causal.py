@@ -5,8 +5,7 @@ import math
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-
+from ...compiler.arrays import Array
 from . import groups
 from .comb import Comb, compile_kernel, least_rehearsal
 from .findings import HumFindings, Logbook

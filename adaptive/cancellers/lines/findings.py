@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-
+from ...compiler.arrays import Array
 from .comb import Levels
 
 TRACK_POINTS = 2048

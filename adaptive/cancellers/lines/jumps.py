@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-
+from ...compiler.arrays import Array
 from .smoothing import Course
 
 _LEAST_JUMP = 0.08  # radians: one lost sample of 50 Hz at 4 kHz

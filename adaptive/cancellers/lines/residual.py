@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.jit import subroutine
-from adaptive.compiler.simd import Pointer
-from adaptive.samples import MAX_MAGNITUDE
-
+from ...compiler.arrays import Array
+from ...compiler.jit import subroutine
+from ...compiler.simd import Pointer
+from ...samples import MAX_MAGNITUDE
 from .records import Record, record
 
 CHANNEL = record(

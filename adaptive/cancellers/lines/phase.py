@@ -9,11 +9,10 @@ import math
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.fields import LANES, get, put
-from adaptive.compiler.jit import inline, subroutine
-from adaptive.compiler.simd import above, maximum, total
-
+from ...compiler.arrays import Array
+from ...compiler.fields import LANES, get, put
+from ...compiler.jit import inline, subroutine
+from ...compiler.simd import above, maximum, total
 from .records import Record, record
 
 # The variance of what each model adds in a block: from a crystal, through a grid, to a generator.

@@ -7,10 +7,9 @@ import math
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.compiler.jit import subroutine
-from adaptive.compiler.simd import Pointer
-
+from ...compiler.arrays import Array
+from ...compiler.jit import subroutine
+from ...compiler.simd import Pointer
 from .harmonics import MOST_ALIASED, Source, folded
 from .records import Record, record
 

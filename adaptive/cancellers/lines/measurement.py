@@ -4,10 +4,9 @@ The three parts of a block agree about a steady tone, whatever its amplitude. Th
 everything else near that frequency, at that moment: a QRS complex, a pop, a syllable.
 """
 
-from adaptive.compiler.fields import LANES, get, put
-from adaptive.compiler.jit import inline
-from adaptive.compiler.simd import Vector, inner, maximum, minimum, total
-
+from ...compiler.fields import LANES, get, put
+from ...compiler.jit import inline
+from ...compiler.simd import Vector, inner, maximum, minimum, total
 from .oscillator import PARTS
 from .records import PHASOR, REAL, Record, record
 

@@ -6,8 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from adaptive.compiler.arrays import Array
-from adaptive.parallel import even_slices, in_parallel
+from ...compiler.arrays import Array
+from ...parallel import even_slices, in_parallel
 
 Outcome = TypeVar("Outcome")
 
