@@ -9,20 +9,15 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from scenes.levels import at_level as at_level
+from scenes.levels import db as ratio_db  # noqa: F401
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("ADAPTIVE_DATA", ROOT.parent / "shared" / "data"))
 
 
 def read(name):
     return soundfile.read(DATA / name)[0]
-
-
-def at_level(signal, dbfs):
-    return signal * 10 ** (dbfs / 20) / np.sqrt(np.mean(signal**2))
-
-
-def ratio_db(a, b):
-    return float(10 * np.log10((np.sum(abs(a) ** 2) + 1e-30) / (np.sum(abs(b) ** 2) + 1e-30)))
 
 
 def pcm_frames(signal, size):

@@ -18,7 +18,8 @@ from scipy.signal import correlate, fftconvolve
 
 from adaptive.apps.echo import cancel_echo
 from benchmarks.common import DATA, advance, at_level, fastest, pcm_frames, print_table, ratio_db, read
-from benchmarks.echo_scenes import RATE, random_call
+from scenes.calls import random_call
+from scenes.sources import RATE
 
 LENGTH, ONSET = 14 * RATE, 6 * RATE  # near-end talk and the path change start at ONSET
 SETTLED = 2 * RATE  # echo reduction is measured from here on

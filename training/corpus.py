@@ -10,7 +10,8 @@ import numpy as np
 import soundfile
 import soxr
 
-RATE = 22050  # above the network's, so that a recording played slowly still fills its band
+from scenes.mixtures import RECORDED_RATE
+
 MOST_SECONDS = 1800  # of one voice, so that memory goes to variety
 LEAST_SECONDS = 15
 LEAST_RANGE_DB = 38  # from a recording's loudest frame to its pauses: below this it is too noisy to be a target
@@ -64,11 +65,11 @@ def voices(share):
     for package, (pattern, talker) in VOICES.items():
         for path in sorted(share.glob(pattern)):
             found = re.search(talker, path.relative_to(share).as_posix())
-            if found and sum(map(len, takes[package, found[1]])) < MOST_SECONDS * RATE:
+            if found and sum(map(len, takes[package, found[1]])) < MOST_SECONDS * RECORDED_RATE:
                 takes[package, found[1]].append(_trimmed(_read(path)))
     joined = [np.concatenate(parts) for parts in takes.values()]
     joined += [_prompts(folder) for folder in sorted(share.glob("asterisk/sounds/*_*_*"))]
-    return [voice for voice in joined if len(voice) > LEAST_SECONDS * RATE]
+    return [voice for voice in joined if len(voice) > LEAST_SECONDS * RECORDED_RATE]
 
 
 def noises(share):
@@ -82,7 +83,7 @@ def noises(share):
     for path, wanted in ARCHIVED_NOISES.values():
         with zipfile.ZipFile(share / path) as archive:
             files += [io.BytesIO(archive.read(name)) for name in sorted(archive.namelist()) if re.search(wanted, name)]
-    return [noise / noise.std() for noise in map(_read, files) if len(noise) > RATE // 20 and noise.any()]
+    return [noise / noise.std() for noise in map(_read, files) if len(noise) > RECORDED_RATE // 20 and noise.any()]
 
 
 def _read(file):
@@ -90,16 +91,16 @@ def _read(file):
         samples, rate = soundfile.read(file, dtype="float32", always_2d=True)
     except soundfile.LibsndfileError:  # a few files in these packages are not what their names say
         return np.zeros(0, np.float32)
-    return soxr.resample(samples[:, 0].copy(), rate, RATE)
+    return soxr.resample(samples[:, 0].copy(), rate, RECORDED_RATE)
 
 
 def _prompts(folder):
     coded = b"".join(path.read_bytes() for path in sorted(folder.glob("*.g722")) if not NOT_SPEECH.search(path.name))
-    command = ["ffmpeg", "-v", "error", "-f", "g722", "-i", "-", "-ar", str(RATE), "-f", "f32le", "-"]
+    command = ["ffmpeg", "-v", "error", "-f", "g722", "-i", "-", "-ar", str(RECORDED_RATE), "-f", "f32le", "-"]
     return np.frombuffer(subprocess.run(command, input=coded, capture_output=True, check=True).stdout, np.float32)
 
 
-def _trimmed(take, frame=RATE // 50):
+def _trimmed(take, frame=RECORDED_RATE // 50):
     """A take at unit level without its leading and trailing silence. Empty if it is short or noisy."""
     powers = take[: len(take) // frame * frame].reshape(-1, frame).var(axis=1)
     sounding = powers[powers > 0]

@@ -24,7 +24,8 @@ from adaptive.apps.echo.evidence import FEATURES
 from adaptive.apps.echo.suppressor import Suppressor
 from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
 from adaptive.dsp import stft
-from benchmarks.echo_scenes import RATE, random_call
+from scenes.calls import random_call
+from scenes.sources import RATE
 from training import corpus
 
 BLOCKS = 1400  # in a call

@@ -11,8 +11,8 @@ from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.elementary import ONE, TINY, ZERO, exp2, log2
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import move, pointer
-
-from .scenes import LENGTH, RATE
+from scenes.mixtures import LENGTH
+from scenes.sources import RATE
 
 HOP = 256
 FRAMES = LENGTH // HOP

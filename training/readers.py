@@ -8,7 +8,7 @@ import soundfile
 from huggingface_hub import hf_hub_download
 from piper import PiperVoice
 
-from .corpus import RATE
+from scenes.mixtures import RECORDED_RATE
 
 REPOSITORY = "rhasspy/piper-voices"
 # The seconds that each reads. The last is slow to run.
@@ -28,7 +28,7 @@ def voices(share):
     for name, seconds in VOICES.items():
         path = share / f"{name.rpartition('/')[2]}.wav"
         if not path.exists():
-            soundfile.write(path, _read_aloud(name, sayings, seconds), RATE, "FLOAT")
+            soundfile.write(path, _read_aloud(name, sayings, seconds), RECORDED_RATE, "FLOAT")
         speech, _ = soundfile.read(path, dtype="float32")
         yield speech / speech.std()
 
@@ -41,8 +41,8 @@ def _sayings(share):
 
 def _read_aloud(name, sayings, seconds):
     voice = PiperVoice.load(*(hf_hub_download(REPOSITORY, f"{name}.{suffix}") for suffix in ("onnx", "onnx.json")))
-    assert voice.config.sample_rate == RATE
+    assert voice.config.sample_rate == RECORDED_RATE
     sentences = []
-    while sum(map(len, sentences)) < seconds * RATE:
+    while sum(map(len, sentences)) < seconds * RECORDED_RATE:
         sentences += [sentence.audio_float_array for sentence in voice.synthesize(str(next(sayings)))]
     return np.concatenate(sentences)

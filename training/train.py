@@ -15,7 +15,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from . import corpus, readers, scenes
+from scenes import mixtures
+
+from . import corpus, readers
 from .examples import FRAMES, Streams
 from .loss import loss
 from .model import Model
@@ -32,10 +34,10 @@ WARM_UP_ROUNDS, COOLING_SHARE = 4, 0.7
 
 def make_streams(folder, rng):
     share = corpus.unpack(folder)
-    talkers = scenes.talkers(rng, corpus.voices(share), TALKERS)
-    talkers += scenes.talkers(rng, list(readers.voices(share)), READERS)
+    talkers = mixtures.talkers(rng, corpus.voices(share), TALKERS)
+    talkers += mixtures.talkers(rng, list(readers.voices(share)), READERS)
     recordings = corpus.noises(share)
-    return Streams(rng, talkers, [scenes.noise(rng, recordings, talkers) for _ in range(NOISES)], STREAMS)
+    return Streams(rng, talkers, [mixtures.noise(rng, recordings, talkers) for _ in range(NOISES)], STREAMS)
 
 
 def make_optimisers(model):

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import soxr
 from scipy.ndimage import zoom
-from scipy.signal import butter, istft, lfilter, oaconvolve, stft
+from scipy.signal import butter, istft, lfilter, stft
 
-RATE = 16000
+from .levels import gain, unit
+from .rooms import filtered, random_room
+from .sources import RATE, excerpt, wander
+
 ECHO_SHARE = 0.85  # of the calls; the rest are on a headset
 NEAR_SHARE = 0.72  # of those with an echo have a near talker
 SUPPRESSED_SHARE = 0.14  # come through a device's own suppressor
@@ -31,36 +34,26 @@ def random_call(rng, voices, noises, seconds, rooms=()):
     far = _far_end(rng, far_voice, noises, length)
     has_echo = rng.random() < ECHO_SHARE
     if not has_echo and rng.random() < 0.25:
-        far = _noise(rng, noises, length) * _gain(rng, -50, -20)
-    echo = _unit(_through_room(rng, _loudspeaker(rng, far), rooms)) * has_echo
+        far = _noise(rng, noises, length) * _random_gain(rng, -50, -20)
+    echo = unit(_through_room(rng, _loudspeaker(rng, far), rooms)) * has_echo
     near = np.zeros(length)
     if not has_echo or rng.random() < NEAR_SHARE:
         start = rng.uniform(0, 0.6 * seconds if has_echo and rng.random() < 0.4 else 2)
         near = _talk(rng, near_voice, length, start)
         if rng.random() < 0.7:
-            near = _filtered(near, _room(rng, rng.uniform(0, 20)))
-        near = _unit(near) * np.sqrt(1 - start / seconds) * 10 ** (np.clip(rng.normal(1, 7), -20, 25) / 20)
-    noise = _noise(rng, noises, length) * _gain(rng, -55, -8 if rng.random() < 0.6 else -35)
-    parts = _microphone(rng, np.stack([echo, near, noise])) * _gain(rng, -45, -22)
-    return Call((far * _gain(rng, -40, -18)).astype(np.float32), *parts.astype(np.float32))
+            near = _filtered(near, random_room(rng, rng.uniform(0, 20)))
+        near = unit(near) * np.sqrt(1 - start / seconds) * gain(np.clip(rng.normal(1, 7), -20, 25))
+    noise = _noise(rng, noises, length) * _random_gain(rng, -55, -8 if rng.random() < 0.6 else -35)
+    parts = _microphone(rng, np.stack([echo, near, noise])) * _random_gain(rng, -45, -22)
+    return Call((far * _random_gain(rng, -40, -18)).astype(np.float32), *parts.astype(np.float32))
 
 
-def _gain(rng, low_db, high_db):
-    return 10 ** (rng.uniform(low_db, high_db) / 20)
+def _random_gain(rng, low_db, high_db):
+    return gain(rng.uniform(low_db, high_db))
 
 
 def _filtered(signal, response):
-    return oaconvolve(signal.astype(np.float32), response.astype(np.float32))[: len(signal)]
-
-
-def _unit(signal):
-    return signal / (np.sqrt(np.mean(signal**2)) + 1e-12)
-
-
-def _wander(rng, length, seconds):
-    """A random curve of about unit size that turns every so many seconds."""
-    knots = rng.standard_normal(int(length / RATE / seconds) + 2)
-    return np.interp(np.arange(length) / RATE / seconds, np.arange(len(knots)), knots)
+    return filtered(signal.astype(np.float32), response.astype(np.float32))
 
 
 def _coloured(rng, signal, depth_db, tilt_db=0.0):
@@ -71,30 +64,31 @@ def _coloured(rng, signal, depth_db, tilt_db=0.0):
     return _filtered(signal, np.fft.irfft(np.exp(np.fft.rfft(cepstrum, 512)))[:256])
 
 
-def _excerpt(rng, recording, length):
-    """From anywhere in a recording, at another speed."""
+def _at_random_speed(rng, recording, length):
     speed = rng.uniform(0.85, 1.15)
-    taken = np.take(recording, rng.integers(len(recording)) + np.arange(int(length * speed) + 64), mode="wrap")
+    taken = excerpt(rng, recording, int(length * speed) + 64)
     return soxr.resample(taken, RATE * speed, RATE, "LQ" if rng.random() < 0.2 else "MQ")[:length]
 
 
 def _talk(rng, voice, length, start):
     """Sentences with pauses between them."""
-    speech, out, position = _excerpt(rng, voice, length), np.zeros(length), int(start * RATE)
+    speech, out, position = _at_random_speed(rng, voice, length), np.zeros(length), int(start * RATE)
     longest_pause = rng.choice([0.2, 1.0, 2.5])
     while position < length - 1000:
         size = min(int(rng.uniform(0.5, 5) * RATE), length - position)
         edges = np.minimum(1, np.minimum(np.arange(size) / 200, np.arange(size)[::-1] / 600))
-        out[position : position + size] = speech[position : position + size] * edges * _gain(rng, -3, 3)
+        out[position : position + size] = speech[position : position + size] * edges * _random_gain(rng, -3, 3)
         position += size + int(rng.uniform(0, longest_pause) * RATE)
-    return _unit(_coloured(rng, out, 4, rng.uniform(-1.5, 1.5)))
+    return unit(_coloured(rng, out, 4, rng.uniform(-1.5, 1.5)))
 
 
 def _noise(rng, noises, length):
-    hiss = _unit(_coloured(rng, rng.standard_normal(length, np.float32), 4, rng.uniform(-6, 0.5)))
+    hiss = unit(_coloured(rng, rng.standard_normal(length, np.float32), 4, rng.uniform(-6, 0.5)))
     if rng.random() < 0.65:
-        return hiss * np.exp(rng.uniform(0, 0.2) * _wander(rng, length, rng.uniform(0.05, 1)))
-    return _unit(_unit(_excerpt(rng, noises[rng.integers(len(noises))], length)) + hiss * _gain(rng, -20, 5))
+        return hiss * np.exp(rng.uniform(0, 0.2) * wander(rng, length, rng.uniform(0.05, 1)))
+    return unit(
+        unit(_at_random_speed(rng, noises[rng.integers(len(noises))], length)) + hiss * _random_gain(rng, -20, 5)
+    )
 
 
 def _far_end(rng, voice, noises, length):
@@ -102,50 +96,36 @@ def _far_end(rng, voice, noises, length):
         return _noise(rng, noises, length)
     far = _talk(rng, voice, length, rng.uniform(0, 1.2))
     if rng.random() < 0.3:
-        far = _filtered(far, _room(rng, rng.uniform(0, 15)))
-    return _unit(_unit(far) + _noise(rng, noises, length) * _gain(rng, -60, -10) * (rng.random() < 0.9))
+        far = _filtered(far, random_room(rng, rng.uniform(0, 15)))
+    return unit(unit(far) + _noise(rng, noises, length) * _random_gain(rng, -60, -10) * (rng.random() < 0.9))
 
 
 def _loudspeaker(rng, far):
     if rng.random() < 0.3:
         return far
-    played = _unit(lfilter(*butter(2, rng.uniform(80, 700), "high", fs=RATE), far)) if rng.random() < 0.6 else far
+    played = unit(lfilter(*butter(2, rng.uniform(80, 700), "high", fs=RATE), far)) if rng.random() < 0.6 else far
     if rng.random() < 0.4:  # a compressor
         kept = np.exp(-1 / (RATE * rng.uniform(0.01, 0.2)))
         power = lfilter([1 - kept], [1, -kept], played**2)
-        played = _unit(played * (1 + power * _gain(rng, -15, 20)) ** -rng.uniform(0.05, 0.4))
+        played = unit(played * (1 + power * _random_gain(rng, -15, 20)) ** -rng.uniform(0.05, 0.4))
     limit, kind = rng.uniform(1.2, 6), rng.integers(4)
     if kind == 0:
         played = np.clip(played, -limit, limit * rng.choice([1, rng.uniform(0.7, 1.5)]))
     elif kind == 1:
         played = np.tanh(played / limit + rng.uniform(0, 0.2)) * limit
     elif kind == 2:  # a cone that the bass drives out of its linear range, and a case that rattles
-        bass = _unit(lfilter(*butter(2, rng.uniform(200, 900), fs=RATE), played))
-        rattle = np.maximum(abs(bass) - limit / 2, 0) * rng.standard_normal(len(far)) * _gain(rng, -45, -15)
-        played = played * (1 + np.tanh(bass / 3) * _gain(rng, -30, -6)) + rattle
+        bass = unit(lfilter(*butter(2, rng.uniform(200, 900), fs=RATE), played))
+        rattle = np.maximum(abs(bass) - limit / 2, 0) * rng.standard_normal(len(far)) * _random_gain(rng, -45, -15)
+        played = played * (1 + np.tanh(bass / 3) * _random_gain(rng, -30, -6)) + rattle
     played = lfilter(*butter(2, rng.uniform(60, 500), "high", fs=RATE), played - played[0])
     return _coloured(rng, played, 5)
-
-
-def _room(rng, direct_db):
-    """A direct arrival, sparse reflections, and a tail whose treble dies first."""
-    reverberation = np.exp(rng.uniform(np.log(0.1), np.log(0.9)))
-    seconds = np.arange(int(reverberation * RATE)) / RATE
-    tail = rng.standard_normal(len(seconds)) * (rng.random(len(seconds)) < 0.03 + (seconds / 0.03) ** 2)
-    bass = lfilter([0.3], [1, -0.7], tail)
-    tail = (bass + (tail - bass) * 10 ** (-rng.uniform(0, 2) * seconds / reverberation)) * 10 ** (
-        -3 * seconds / reverberation
-    )
-    response = np.pad(tail / np.linalg.norm(tail), (16, 0)) * 10 ** (-direct_db / 20)
-    response[:17] += np.sinc(np.arange(17) - 8 - rng.random()) * np.hanning(17)
-    return response
 
 
 def _through_room(rng, played, rooms):
     length, direct_db = len(played), rng.uniform(-6, 20)
 
     def response():
-        return rooms[rng.integers(len(rooms))] if len(rooms) else _room(rng, direct_db)
+        return rooms[rng.integers(len(rooms))] if len(rooms) else random_room(rng, direct_db)
 
     def heard(path, lag):
         return np.pad(_filtered(played, path / np.linalg.norm(path)), (lag, 0))[:length]
@@ -155,12 +135,12 @@ def _through_room(rng, played, rooms):
     echo, event, moment = heard(path, delay), rng.random(), rng.integers(length // 5, length * 4 // 5)
     if event < 0.2:
         for start in (moment, rng.integers(moment, 2 * length)):
-            echo[start:] = heard(response(), delay + rng.integers(60))[start:] * _gain(rng, -4, 4)
+            echo[start:] = heard(response(), delay + rng.integers(60))[start:] * _random_gain(rng, -4, 4)
     elif event < 0.26:
         echo[moment:] = heard(path, int(np.clip(delay + rng.normal(0, 800), 30, RATE / 2)))[moment:]
     if rng.random() < 0.55:  # someone moves
-        moving = heard(_room(rng, -10), delay + rng.integers(40))
-        echo += _unit(moving) * echo.std() * _wander(rng, length, rng.uniform(0.2, 2)) * _gain(rng, -30, -6)
+        moving = heard(random_room(rng, -10), delay + rng.integers(40))
+        echo += unit(moving) * echo.std() * wander(rng, length, rng.uniform(0.2, 2)) * _random_gain(rng, -30, -6)
     if rng.random() < 0.35:
         drifted = soxr.resample(echo, RATE, RATE * (1 + rng.uniform(-2e-4, 2e-4)), "HQ")
         echo = np.pad(drifted, (0, 100))[:length]
@@ -186,7 +166,7 @@ def _microphone(rng, parts):
     if rng.random() < SUPPRESSED_SHARE:  # its own suppressor
         spectra = stft(parts.astype(np.float32), nperseg=256)[2]
         power = lfilter([0.4], [1, -0.6], abs(spectra.sum(axis=0)) ** 2)
-        threshold = power.mean(axis=1, keepdims=True) * _gain(rng, -30, 6)
+        threshold = power.mean(axis=1, keepdims=True) * _random_gain(rng, -30, 6)
         gains = np.stack([(power / (power + threshold + 1e-20)) ** rng.uniform(1, 3)] * 3)
         if rng.random() < 0.7:  # and its own echo canceller
             spectra[0] *= _scraps(rng, power.shape)
@@ -194,7 +174,7 @@ def _microphone(rng, parts):
             gains[1] = np.sqrt(gains[1])
         return istft(spectra * gains, nperseg=256)[1][:, :length]
     if event < 0.09:  # automatic gain
-        return parts * np.exp(rng.uniform(0.05, 0.4) * _wander(rng, length, rng.uniform(0.2, 2)))
+        return parts * np.exp(rng.uniform(0.05, 0.4) * wander(rng, length, rng.uniform(0.2, 2)))
     if event < 0.16:  # overload
         mixed = abs(parts.sum(axis=0))
         return parts * np.minimum(1, np.quantile(mixed, rng.uniform(0.98, 0.999)) / (mixed + 1e-12))
