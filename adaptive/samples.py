@@ -17,8 +17,11 @@ def as_samples(name: str, values: ArrayLike) -> Array:
     """An array of at least one axis in float32, float64 or their complex forms. Integers become float64."""
     if type(values) is np.ndarray and values.ndim and values.dtype in _REAL:
         return values
+    if isinstance(values, bytes | bytearray) or (isinstance(values, memoryview) and values.format == "B"):
+        raise AdaptiveError(f"{name} is raw bytes: say what samples they hold, as in np.frombuffer({name}, np.int16).")
+    require_unmasked(name, values)
     try:
-        array = np.atleast_1d(values)
+        array = np.atleast_1d(np.asarray(values))
     except ValueError as error:
         raise AdaptiveError(f"{name} must be an array of numbers whose rows are equally long.") from error
     if array.dtype.kind not in "biufc":
@@ -26,6 +29,13 @@ def as_samples(name: str, values: ArrayLike) -> Array:
     if array.dtype.kind == "c":
         return array.astype(np.complex64 if array.itemsize <= 8 else np.complex128, copy=False)
     return array.astype(np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else np.float64, copy=False)
+
+
+def require_unmasked(name: str, values: object) -> None:
+    """Raise, saying where, if a masked array hides a sample: what lies under the mask is no measurement."""
+    if type(values) is not np.ndarray and isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        place = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0]
+        raise AdaptiveError(f"{name}[{', '.join(map(str, place))}] is masked: remove that sample, or use `filled`.")
 
 
 def require_usable(name: str, signal: Array, limit: float = MAX_MAGNITUDE) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError
-from adaptive.parallel import in_parallel
+from adaptive.parallel import in_parallel, one_at_a_time
 from adaptive.samples import MAX_CHANNELS, as_columns, as_samples, require_equal_lengths, require_real, require_usable
 
 _PIECE = 2**15  # frames handled at once: they stay in the cache, and working memory does not grow with a call
@@ -38,6 +38,7 @@ class Cleaner(ABC):
     """Takes a signal, and perhaps a reference, in calls of any length, and returns it cleaned.
 
     The first call fixes the number of channels, and whether there is a reference, until `reset`.
+    Calls from several threads take turns, but for `findings`, which never holds up the sound.
     """
 
     rate: float
@@ -46,6 +47,10 @@ class Cleaner(ABC):
     _NAMES: ClassVar[tuple[str, str]] = ("signal", "reference")  # as errors call them
     _MAX_WIDTHS: ClassVar[tuple[int, int]] = (MAX_CHANNELS, MAX_CHANNELS)  # channels of each
     _form: Form | None = None  # of the last call; None between streams
+
+    def __init_subclass__(cls) -> None:
+        for verb in vars(cls).keys() & {"process", "flush", "reset", "aligned", "whole"}:
+            setattr(cls, verb, one_at_a_time(vars(cls)[verb]))
 
     @abstractmethod
     def _start(self, channels: int, references: int) -> None:
@@ -66,6 +71,7 @@ class Cleaner(ABC):
         """Fill `out` with the last `latency` frames, given that much silence."""
         self._clean(silence, reference, out)
 
+    @one_at_a_time
     def process(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """The next cleaned samples, in the shape and precision of `signal`, and `latency` samples late."""
         signal, reference, form = self._admit(signal, reference)
@@ -73,6 +79,7 @@ class Cleaner(ABC):
         self._clean(signal, reference, as_columns(cleaned))
         return cleaned
 
+    @one_at_a_time
     def flush(self) -> Array:
         """End the stream, and return the `latency` samples that are still inside. `findings` stay readable."""
         if (form := self._form) is None:
@@ -84,10 +91,12 @@ class Cleaner(ABC):
             self._finish(silence, reference if reference.size else None, as_columns(cleaned))
         return cleaned
 
+    @one_at_a_time
     def reset(self) -> None:
         """Start afresh at the next call."""
         self._form = None
 
+    @one_at_a_time
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
         self.reset()
@@ -99,6 +108,7 @@ class Cleaner(ABC):
         if self._form is not None:
             yield self.flush()[early:]
 
+    @one_at_a_time
     def whole(self, signal: ArrayLike, reference: ArrayLike | None = None) -> Array:
         """Clean a whole signal, with the latency taken out."""
         self.reset()

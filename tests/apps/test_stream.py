@@ -1,11 +1,13 @@
 """What all the cleaners do alike."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import soundfile
 
+from adaptive import AdaptiveError
 from adaptive.apps import Denoiser, EchoCanceller, HumCanceller
 from tests.scenes import ROOT
 
@@ -45,3 +47,23 @@ def test_a_whole_signal_owes_nothing_to_a_stream_that_was_left(case):
     cleaner.process(*frames(30_000, 40_000))
     np.testing.assert_array_equal(np.concatenate(list(cleaner.aligned([frames(0, 20_000)]))), fresh)
     assert cleaner.flush().size == 0
+
+
+def test_calls_from_two_threads_take_turns(case):
+    cleaner, frames = case
+    twin, block = copy.deepcopy(cleaner), frames(20_000, 24_001)
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda _: cleaner.process(*block).tobytes(), range(12))
+    assert sorted(found) == sorted(twin.process(*block).tobytes() for _ in range(12))
+
+
+def test_masked_samples_and_raw_bytes_are_refused(case):
+    cleaner, frames = case
+    signal, reference = frames(0, 2000)
+    masked = np.ma.array(signal, mask=False)
+    np.testing.assert_array_equal(cleaner.whole(masked, reference), cleaner.whole(signal, reference))
+    masked[7, 1] = np.ma.masked
+    with pytest.raises(AdaptiveError, match=r"\[7, 1\] is masked"):
+        cleaner.process(masked, reference)
+    with pytest.raises(AdaptiveError, match="frombuffer"):
+        cleaner.process(bytearray(2000), reference)
