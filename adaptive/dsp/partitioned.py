@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..compiler.jit import inline, subroutine
 from ..compiler.runs import clear
-from ..compiler.simd import Pointer, Vector, fma, lanes, load, pointer, store, zeros
+from ..compiler.simd import Pointer, Vector, fma, lanes, like, load, pointer, store, zeros
 from . import fft
 
 MIN_BLOCK = fft.MIN_SIZE // 2
@@ -103,6 +103,23 @@ def error_spectrum(transform: Transform, error: Pointer, out: Pointer) -> None:
     for i in range(transform.block):
         transform.frame[i], transform.frame[transform.block + i] = 0, error[i]
     to_spectrum(transform, transform.frame, out)
+
+
+@subroutine
+def spread_leakage(transform: Transform, powers: Pointer, windows: int) -> None:
+    """Spread a row of powers over the bins as cutting a frame to one block does, so many times over.
+
+    Each cut convolves them with Fejér's kernel: half stays, and 2 / (pi j)^2 goes j bins away, for odd j.
+    The row after `powers` is scratch.
+    """
+    block, frame = transform.block, transform.frame
+    clear(pointer(powers, transform.bins), transform.bins)
+    to_frame(transform, powers)
+    slope = like(powers[0], 1 / block)
+    for _ in range(windows):
+        for lag in range(2 * block):
+            frame[lag] *= slope * like(slope, abs(lag - block))
+    to_spectrum(transform, frame, powers)
 
 
 @inline

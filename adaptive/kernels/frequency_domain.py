@@ -32,7 +32,7 @@ from ..dsp.partitioned import (
 from . import kalman, path_gain
 from .signals import Signals, Span, span_of
 
-SCRATCH_ROWS = 4
+SCRATCH_ROWS = 5
 TURNS = 3  # partitions constrained at each block, beside the first
 _SURGE = 2.0  # a sample with this many times the energy of any whole block before it
 _SMOOTHING = 0.125  # a bin that dips by chance must not get a huge step, which the constraint would spread
@@ -196,7 +196,7 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
         if gain != progress.gain:
             kalman.presume(belief, progress.gain, gain)
         progress.gain = gain
-        kalman.update(belief, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
+        kalman.update(belief, transform, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
     elif path_gain.gain(progress.gauge) > 0:
         _normalise(inputs, error, belief.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
         _descend(belief.weights, inputs, error)

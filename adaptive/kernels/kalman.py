@@ -2,20 +2,36 @@
 
 Each weight has an uncertainty P, and in each bin
 
-    R  = sum over partitions of P * |X|^2           the error that the uncertainty accounts for
-    W += P * conj(X) * E / (R + N)                  N follows the recent power of E, which a talker or noise raises
-    P  = (1 - q) * P * (1 - c * P * |X|^2 / (R + N)) + q * |W|^2
+    S  = max(|X|^2, leakage of the least |X|^2 of any partition)
+    R  = leakage of the sum over partitions of P * S      the error that the uncertainty accounts for
+    W += P * conj(X) * E / (R + N)                        N follows the recent power of E, which a talker raises
+    P  = (1 - q) * P * (1 - c * P * S / (R + N)) + q * |W|^2
 
-so the step is large while the weights are in doubt, and small while the primary holds something else.
+so the step is large while the weights are uncertain, and small while the primary holds something else.
 The starting P follows the signals' levels: see `presume`.
+
+The papers take the bins to be independent, and have no leakage. But E and the taps each fill half a frame, so a
+strong bin spills into the others. With a tone for input, the spill passes for news in bins that hold nothing else.
+Their steps stay large, the constraint carries them back to the tone's bin at any phase, and the filter diverges.
+Counting the leakage in R and S bounds those steps by the tone's own.
 """
 
 from typing import Any, NamedTuple
 
 from ..compiler.jit import inline, subroutine
 from ..compiler.runs import clear
-from ..compiler.simd import Pointer, fma, lanes, like, load, maximum, pointer, store, tiny, zeros
-from ..dsp.partitioned import Spectra, correlation_at, load_bins, power_at, renew_noise, spectrum, store_bins
+from ..compiler.simd import Pointer, fma, lanes, like, load, maximum, minimum, move, pointer, store, tiny, zeros
+from ..dsp.partitioned import (
+    Spectra,
+    Transform,
+    correlation_at,
+    load_bins,
+    power_at,
+    renew_noise,
+    spectrum,
+    spread_leakage,
+    store_bins,
+)
 from . import path_gain
 
 ROWS = 3  # of bins, that a filter keeps: N, R, and the mean |W|^2 of a partition
@@ -98,14 +114,19 @@ def presume(belief: Belief, old_gain: float, gain: float) -> None:
 
 
 @subroutine
-def update(belief: Belief, inputs: Spectra, error: Pointer, change: float, gain: float, scratch: Pointer) -> None:
-    """Learn from E. `change` is q, `gain` the one presumed, and `scratch` two rows.
+def update(
+    belief: Belief, transform: Transform, inputs: Spectra, error: Pointer, change: float, gain: float, scratch: Pointer
+) -> None:
+    """Learn from E. `change` is q, `gain` the one presumed, and `scratch` three rows.
 
     `error` is left holding E / (R + N).
     """
     weights, bins, v = belief.weights, belief.weights.bins, zeros(error, 1)
-    learning, arriving, mean_power = scratch, pointer(scratch, bins), pointer(belief.rows, 2 * bins)
-    _weigh_error(belief, inputs, error, _LEARNED * (1 - change), learning)
+    floor, learning, arriving = scratch, pointer(scratch, bins), pointer(scratch, 2 * bins)
+    mean_power = pointer(belief.rows, 2 * bins)
+    _find_floor(transform, inputs, floor)
+    _expect_error(belief, inputs, floor)
+    _weigh_error(belief, transform, error, _LEARNED * (1 - change), learning)
     count = weights.references * weights.partitions
     for k in range(0, bins, lanes(v)):
         store(arriving, k, change * (_SHARED * load(mean_power, k, v) + _UNSEEN * gain / weights.partitions))
@@ -121,25 +142,49 @@ def update(belief: Belief, inputs: Spectra, error: Pointer, change: float, gain:
                 step_real, step_imaginary = correlation_at(x, error, bins, k)
                 real, imaginary = fma(p, step_real, real), fma(p, step_imaginary, imaginary)
                 power = fma(real, real, imaginary * imaginary)
-                left = kept - p * power_at(x, bins, k) * load(learning, k, v)
+                left = kept - p * maximum(power_at(x, bins, k), load(floor, k, v)) * load(learning, k, v)
                 store_bins(w, bins, k, real, imaginary)
                 store(uncertainty, k, fma(p, left, fma(own, power, load(arriving, k, v))))
                 store(mean_power, k, fma(share, power, load(mean_power, k, v)))
 
 
 @inline
-def _weigh_error(belief: Belief, inputs: Spectra, error: Pointer, learned: float, learning: Pointer) -> None:
-    """Renew R and N, divide E by their sum, and leave learned / (R + N) in `learning`."""
-    bins, v, noise, expected = inputs.bins, zeros(error, 1), belief.rows, expected_error(belief)
+def _find_floor(transform: Transform, inputs: Spectra, floor: Pointer) -> None:
+    """The least S. Only what lasts through all the partitions counts, so a voice costs no speed of convergence."""
+    bins, v = inputs.bins, zeros(floor, 1)
+    for k in range(0, bins, lanes(v)):
+        lasting = v
+        for reference in range(inputs.references):
+            least = power_at(spectrum(inputs, reference, 0), bins, k)
+            for partition in range(1, inputs.partitions):
+                least = minimum(least, power_at(spectrum(inputs, reference, partition), bins, k))
+            lasting = lasting + least
+        store(floor, k, lasting * (1 / inputs.references))
+    spread_leakage(transform, floor, 2)  # once into E, and once by the constraint
+
+
+@inline
+def _expect_error(belief: Belief, inputs: Spectra, floor: Pointer) -> None:
+    """Renew R, as it is before its leakage."""
+    bins, v, expected = inputs.bins, zeros(floor, 1), expected_error(belief)
     clear(expected, bins)
     for reference in range(belief.weights.references):
         for partition in range(belief.weights.partitions):
             x, p = spectrum(inputs, reference, partition), uncertainty_of(belief, reference, partition)
             for k in range(0, bins, lanes(v)):
-                store(expected, k, fma(load(p, k, v), power_at(x, bins, k), load(expected, k, v)))
+                power = maximum(power_at(x, bins, k), load(floor, k, v))
+                store(expected, k, fma(load(p, k, v), power, load(expected, k, v)))
+
+
+@inline
+def _weigh_error(belief: Belief, transform: Transform, error: Pointer, learned: float, learning: Pointer) -> None:
+    """Renew N, divide E by R + N, and leave learned / (R + N) in `learning`, which has a spare row after it."""
+    bins, v, noise, expected = transform.bins, zeros(error, 1), belief.rows, expected_error(belief)
+    move(learning, expected, bins)
+    spread_leakage(transform, learning, 1)
     for k in range(0, bins, lanes(v)):
-        power = renew_noise(noise, error, bins, k)
-        inverse = 1 / maximum(load(expected, k, v) + _CAUTION * power, tiny(v))
+        spread = maximum(load(learning, k, v), 0.5 * load(expected, k, v))  # half stays, whatever the rounding
+        inverse = 1 / maximum(spread + _CAUTION * renew_noise(noise, error, bins, k), tiny(v))
         real, imaginary = load_bins(error, bins, k)
         store_bins(error, bins, k, inverse * real, inverse * imaginary)
         store(learning, k, learned * inverse)

@@ -4,10 +4,11 @@ import pickle
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.signal import fftconvolve, lfilter
 
 from adaptive import NLMS, AdaptiveError, KalmanFilter, PartitionedFilter
-from tests.scenes import db, in_calls, noise, system
+from tests.scenes import SAMPLES, db, in_calls, noise, system
 
 both = pytest.mark.parametrize("kind", [PartitionedFilter, KalmanFilter])
 
@@ -16,8 +17,9 @@ def recursion(x, d, taps, block, mu=None, change=None):
     """The equations of adaptive/kernels/{partitioned,path_gain,kalman,frequency_domain}.py, on two-sided spectra."""
     count = -(-taps // block)
     weights, inputs = np.zeros((2, count, 2 * block), complex)
-    doubt, recent, shape = np.zeros(weights.shape), 0, 10 * 0.1 ** (np.arange(count)[:, None] / count) / count
+    variance, recent, shape = np.zeros(weights.shape), 0, 10 * 0.1 ** (np.arange(count)[:, None] / count) / count
     heard = cross = square = primary = left = presumed = mean_power = explained = 0
+    triangle = abs(np.arange(-block, block)) / block
     padded, errors = np.pad(x, (block, 0)), []
     for n, wanted in enumerate(d.reshape(-1, block)):
         frame = padded[n * block : (n + 2) * block]
@@ -39,20 +41,21 @@ def recursion(x, d, taps, block, mu=None, change=None):
             weights += mu * inputs.conj() * error / (power * (1 + ratio) * (1 + ratio / 16))
         else:
             if presumed == 0:
-                doubt, presumed = doubt + gain * shape, gain
+                variance, presumed = variance + gain * shape, gain
             elif gain > 2 * presumed:
-                doubt, presumed = np.minimum(doubt * gain / presumed, np.maximum(doubt, gain * shape)), gain
+                variance, presumed = np.minimum(variance * gain / presumed, np.maximum(variance, gain * shape)), gain
             elif gain < presumed / 2 and left >= primary / 2:
-                shrink = 1 / (1 + doubt / shape * (1 / gain - 1 / presumed))
-                doubt, weights, presumed = shrink * doubt, shrink * weights, gain
+                shrink = 1 / (1 + variance / shape * (1 / gain - 1 / presumed))
+                variance, weights, presumed = shrink * variance, shrink * weights, gain
             explained += (np.sum(abs(wanted - errors[-1]) ** 2) - explained) / 32
             coherence = (primary - explained - left) ** 2 / (4 * explained * left) if n else 0
             q = change * block + 0.5 * max(coherence - 0.05, 0)
-            step = doubt / ((doubt * powers).sum(0) + 0.8 * recent)
+            powers = np.maximum(powers, np.fft.fft(np.fft.ifft(powers.min(0)) * triangle**2).real)
+            step = variance / (np.fft.fft(np.fft.ifft((variance * powers).sum(0)) * triangle).real + 0.8 * recent)
             weights += step * inputs.conj() * error
             arriving = 0.92 * abs(weights) ** 2 + 0.08 * mean_power + 1e-3 * presumed / count
             mean_power = (abs(weights) ** 2).mean(0)
-            doubt = (1 - q) * doubt * (1 - 0.5 * step * powers) + q * arriving
+            variance = (1 - q) * variance * (1 - 0.5 * step * powers) + q * arriving
         for k in {0, *(1 + (3 * n + turn) % (count - 1) for turn in range(min(3, count - 1)))}:
             weights[k] = np.fft.fft(np.fft.ifft(weights[k])[: min(block, taps - k * block)], 2 * block)
     return np.concatenate(errors), np.fft.ifft(weights)[:, :block].ravel()[:taps]
@@ -160,6 +163,19 @@ def test_silence_and_a_single_tone_leave_it_finite(kind):
     error = kind(512).process(x, np.roll(x, 3)).error
     assert np.isfinite(error).all()
     assert db(x[200_000:220_000], error[200_000:220_000]) > 40
+
+
+@both
+@pytest.mark.parametrize("taps", [128, 512, 2048])
+@pytest.mark.parametrize("hertz", [50, 187, 1000, 2563])
+def test_it_is_widrows_hum_canceller_on_a_tone_reference(kind, taps, hertz):
+    voice, rate = soundfile.read(SAMPLES / "speech.flac", dtype="float32")
+    phase = 2 * np.pi * hertz / rate * np.arange(len(voice))
+    x = np.float32(0.5 * np.sin(phase) + 3e-4 * noise(np.random.default_rng(hertz), len(voice)))
+    d = np.float32(voice + voice.std() * np.sin(phase + 1))
+    error = kind(taps).process(x, d).error
+    assert abs(error).max() < 1.5 * abs(d).max()
+    assert db(voice[rate:], (error - voice)[rate:]) > (20 if kind is KalmanFilter else 5)
 
 
 def test_kalman_converges_under_a_wanted_signal_that_defeats_nlms():

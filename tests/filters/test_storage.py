@@ -9,16 +9,21 @@ from adaptive import ALGORITHMS, NLMS, AdaptiveError, FilteredXLMS, load
 from tests.scenes import db, system
 
 VERSION_1 = Path(__file__).with_name("version_1.zip")  # every filter after 300 samples, and its errors on 300 more
+MENDED = {"kalman"}  # since then: from their next block on, these learn by today's recursion
+UNTIL_NEXT_BLOCK = 384 - 300
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_a_version_1_file_continues_its_stream(name, tmp_path):
     with zipfile.ZipFile(VERSION_1) as archive:
         archive.extractall(tmp_path)
-    stream = np.load(tmp_path / "stream.npz")
-    assert (
-        db(load(tmp_path / f"{name}.filter").process(stream["x"], stream["d"]).error - stream[name], stream["d"]) < -150
-    )
+    stream, loaded = np.load(tmp_path / "stream.npz"), load(tmp_path / f"{name}.filter")
+    saved = np.load(tmp_path / f"{name}.filter")
+    for part, held in loaded.__getstate__()["memory"].items():
+        assert held.tobytes() == saved[f"memory.{part}"].tobytes()
+    error, same = loaded.process(stream["x"], stream["d"]).error, slice(UNTIL_NEXT_BLOCK if name in MENDED else None)
+    assert db((error - stream[name])[same], stream["d"]) < -150
+    assert db(error, stream[name]) < 1
 
 
 def test_settings_with_arrays_and_starting_weights_are_kept(tmp_path):

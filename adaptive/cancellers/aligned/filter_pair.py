@@ -173,7 +173,7 @@ def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, 
         belief, change = belief_of(pair, which), pair.changes[which]
         if which == QUICK:
             change += kalman.alarm(score.own, score.own_estimate, score.quick, _CHANCE)
-        kalman.update(belief, inputs, error_of(pair, which), change, score.gain, scratch)
+        kalman.update(belief, transform, inputs, error_of(pair, which), change, score.gain, scratch)
         constrain_in_turn(transform, belief.weights, len(pair.taps), blocks, _TURNS)
     if prunes and score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
         for which in range(2):
