@@ -37,6 +37,14 @@ def new_network(widths: Sequence[int], centre: Array, gain: Array, *, bias: bool
     )
 
 
+def own_copy(network: Network) -> Network:
+    """The network in aligned memory that kernels may write: an unpickled one can be a read-only map of a file."""
+    copy = Network(*(aligned_zeros(array.shape, array.dtype) for array in network))
+    for target, source in zip(copy, network, strict=True):
+        target[...] = source
+    return copy
+
+
 def matrices(network: Network) -> list[Array]:
     """A view of each layer's weights, [outputs, inputs + 1], with the biases last."""
     return [

@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError
+from ..parallel import one_at_a_time
 from ..samples import real_columns, require_equal_lengths
+from .inputs import as_labels, as_numbers
 from .trainer import Trainer
 
 
@@ -17,7 +19,7 @@ class Regressor(Trainer):
     """Targets are y[samples] or y[samples, outputs]."""
 
     def _encode(self, y: ArrayLike, *, first: bool) -> Array:
-        columns = real_columns("y", y).astype(np.float64)
+        columns = real_columns("y", as_numbers("y", y)).astype(np.float64)
         if first:
             self._flat, self._target_standards = np.ndim(y) < 2, self._standards(columns)
         centre, spread = self._target_standards
@@ -33,43 +35,47 @@ class Regressor(Trainer):
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """R^2, averaged over the outputs."""
-        truth = real_columns("y", y)
-        require_equal_lengths(X=np.asarray(X), y=truth)
-        error, variance = np.mean((truth - real_columns("y", self.predict(X))) ** 2, axis=0), truth.var(axis=0)
+        truth, predicted = real_columns("y", as_numbers("y", y)), real_columns("y", self.predict(X))
+        require_equal_lengths(X=predicted, y=truth)
+        error, variance = np.mean((truth - predicted) ** 2, axis=0), truth.var(axis=0)
         return float(np.mean(1 - np.divide(error, variance, out=np.sign(error), where=variance > 0)))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags, Tags, TargetTags  # only scikit-learn calls this
+        from .scikit import regressor_tags
 
-        return Tags("regressor", TargetTags(required=True, multi_output=True), regressor_tags=RegressorTags())
+        return regressor_tags()
 
 
 @dataclass(eq=False, kw_only=True)
 class Classifier(Trainer):
     """Labels are y[samples]. Two classes share one unit, taught -1 and 1; more have a unit each."""
 
+    @one_at_a_time
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._announced = np.unique(np.asarray(y))
-        return super().fit(X, y)
+        labels = as_labels(y)
+        self._announced = np.unique(labels)
+        return super().fit(X, labels)
 
+    @one_at_a_time
     def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
         """Make one pass over these rows. If the first call lacks some classes, name them all in `classes`."""
+        labels = as_labels(y)
         if not hasattr(self, "_network"):
-            self._announced = np.unique(np.asarray(y if classes is None else classes))
-        return super().partial_fit(X, y)
+            self._announced = np.unique(labels if classes is None else np.asarray(classes))
+        elif classes is not None and not np.array_equal(np.unique(np.asarray(classes)), self.classes_):
+            raise AdaptiveError("`classes` must be the same as at the first call.")
+        return super().partial_fit(X, labels)
 
+    @one_at_a_time
     def decision_function(self, X: ArrayLike) -> Array:
         """The output units: [samples] for two classes, else [samples, classes]."""
         outputs = self._outputs(X)
         return outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def _encode(self, y: ArrayLike, *, first: bool) -> Array:
-        labels = np.asarray(y)
-        if labels.ndim != 1 or (labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels))):
-            raise AdaptiveError("y must be one class label for each sample: for measured values, use a regressor.")
-        classes = self._announced
+        labels, classes = np.asarray(y), self._announced if first else self.classes_
         if len(classes) < 2 or not np.isin(labels, classes).all():
-            raise AdaptiveError("y must hold two or more classes, all known from the first call or its `classes`.")
+            raise AdaptiveError("y must hold more than one class, all known from the first call or its `classes`.")
         self.classes_: Array = classes
         return np.where(labels[:, None] == classes[len(classes) == 2 :], 1.0, -1.0)
 
@@ -81,10 +87,11 @@ class Classifier(Trainer):
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """The share of samples that are classified correctly."""
-        require_equal_lengths(X=np.asarray(X), y=np.ravel(y))
-        return float(np.mean(self.predict(X) == np.ravel(y)))
+        predicted, labels = self.predict(X), as_labels(y)
+        require_equal_lengths(X=predicted, y=labels)
+        return float(np.mean(predicted == labels))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, Tags, TargetTags
+        from .scikit import classifier_tags
 
-        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+        return classifier_tags()

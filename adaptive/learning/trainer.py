@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -12,8 +13,10 @@ from numpy.typing import ArrayLike
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError, DivergenceError, require_count, require_number
 from ..kernels.descent import Rule, evaluate, shuffle, train
-from ..samples import as_samples, require_equal_lengths, require_usable
-from .network import first_inputs, new_network
+from ..parallel import one_at_a_time
+from ..samples import require_equal_lengths
+from .inputs import as_rows, as_targets
+from .network import first_inputs, new_network, own_copy
 
 _ROUND_ROWS = 1000  # progress is judged over whole epochs of at least this many rows
 _MOST_ROUNDS = 1000
@@ -73,12 +76,14 @@ class Trainer(ABC):
     def _hidden(self) -> tuple[int, ...]:
         return ()
 
+    @one_at_a_time
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn afresh from rows X[samples, features] and their targets."""
         self._early: list[tuple[Array, Array]] | None = None
         self._descend(*self._prepared(X, y, first=True))
         return self
 
+    @one_at_a_time
     def partial_fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Make one pass over these rows, from the weights so far."""
         first = not hasattr(self, "_network")
@@ -95,6 +100,7 @@ class Trainer(ABC):
         self._epoch(rows, targets, self._step(rows))
         return self
 
+    @one_at_a_time
     def predict(self, X: ArrayLike) -> Array:
         return self._decode(self._outputs(X))
 
@@ -111,35 +117,49 @@ class Trainer(ABC):
     def n_iter_(self) -> int:
         return len(self.loss_curve_)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_network")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_network" in state:
+            self._network = own_copy(state["_network"])
+
     def _outputs(self, X: ArrayLike) -> Array:
         if not hasattr(self, "_network"):
-            raise AdaptiveError(f"This {type(self).__name__} has learned nothing yet: call fit first.")
+            message = f"This {type(self).__name__} has learned nothing yet: call fit first."
+            if "sklearn" not in sys.modules:
+                raise AdaptiveError(message)
+            from .scikit import NotFittedError
+
+            raise NotFittedError(message)
         rows = self._rows(X, first=False)
         outputs = np.empty((len(rows), self._network.layers["outputs"][-1]))
         evaluate(self._network, rows, outputs)
         return outputs
 
     def _rows(self, X: ArrayLike, *, first: bool) -> Array:
-        rows = as_samples("X", X)
-        if rows.ndim != 2 or rows.size == 0 or rows.dtype.kind == "c":
-            raise AdaptiveError(f"X must be real and shaped [samples, features], not {rows.shape}.")
+        rows = as_rows(X)
         if not first and rows.shape[1] != self.n_features_in_:
-            raise AdaptiveError(f"X has {rows.shape[1]} features, and this model learned from {self.n_features_in_}.")
-        require_usable("X", rows)
-        return np.require(rows, np.float64, ("C_CONTIGUOUS", "ALIGNED", "WRITEABLE"))
+            raise AdaptiveError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return rows
 
     def _prepared(self, X: ArrayLike, y: ArrayLike, *, first: bool) -> tuple[Array, Array]:
-        rows = self._rows(X, first=first)
-        require_equal_lengths(X=rows, y=np.atleast_1d(y))
+        rows, y = self._rows(X, first=first), as_targets(y)
+        require_equal_lengths(X=rows, y=y)
         self._check_settings()
         targets = np.array(self._encode(y, first=first), np.float64, order="C")
         if first:
-            self.n_features_in_: int = rows.shape[1]
-            self.loss_curve_: list[float] = []
+            vars(self).pop("_network", None)  # should the rest fail, the old one may not fit the new targets
             centre, spread = self._standards(rows)
             self._network = new_network(
                 [rows.shape[1], *self._hidden(), targets.shape[1]], centre, 1 / spread, bias=self.bias
             )
+            self.n_features_in_: int = rows.shape[1]
+            self.loss_curve_: list[float] = []
             self._random, self._stiffness, self._idle_loss = np.random.default_rng(self.seed), 0.0, 0.0
             self._initialise()
         self._idle_loss = max(self._idle_loss, float(np.vdot(targets, targets)) / len(targets))

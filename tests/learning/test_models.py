@@ -1,10 +1,13 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 from sklearn.model_selection import cross_val_score
+from sklearn.utils.estimator_checks import check_estimator
 
 from adaptive import AdaptiveError, DivergenceError
 from adaptive.learning import AdalineClassifier, AdalineRegressor, BackpropClassifier, BackpropRegressor, Perceptron
@@ -127,3 +130,24 @@ def test_one_row_at_a_time_learns_as_well_as_many():
     assert_allclose(model.coef_, [1, 2, 3], atol=0.01)
     with pytest.raises(AdaptiveError, match="equal lengths"):
         model.score(X, y[:1])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "kind", [AdalineRegressor, AdalineClassifier, Perceptron, BackpropRegressor, BackpropClassifier]
+)
+def test_passes_the_checks_of_scikit_learn(kind):
+    results = check_estimator(kind(epochs=30), on_fail=None)
+    assert len(results) > 40
+    assert [result["check_name"] for result in results if result["status"] == "failed"] == []
+
+
+def test_predicts_from_several_threads_and_from_a_read_only_map(tmp_path):
+    X, y = regression(20000)
+    model = BackpropRegressor(epochs=1).fit(X, y)
+    joblib.dump(model, tmp_path / "model")
+    expected, mapped = model.predict(X), joblib.load(tmp_path / "model", mmap_mode="r")
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(mapped.predict, [X] * 8):
+            np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(mapped.partial_fit(X, y).predict(X), model.partial_fit(X, y).predict(X))
