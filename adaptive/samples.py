@@ -71,6 +71,16 @@ def real_columns(name: str, values: ArrayLike) -> Array:
     return as_columns(signal)
 
 
+def signal_columns(name: str, values: ArrayLike) -> Array:
+    """A finite signal, real or complex, as [samples, channels]."""
+    signal = as_samples(name, values)
+    if signal.ndim > 2:
+        raise AdaptiveError(f"{name} must be shaped [samples] or [samples, channels].")
+    require_channels(name, as_columns(signal).shape[1])
+    require_usable(name, signal)
+    return as_columns(signal)
+
+
 def as_columns(signal: Array) -> Array:
     """A view as [samples, channels]."""
     return signal if signal.ndim == 2 else signal[:, None]
