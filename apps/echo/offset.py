@@ -8,7 +8,10 @@ from adaptive.errors import require_number
 from adaptive.samples import real_columns
 
 _SEARCH_RATE = 4000  # Hz: enough for speech, and low enough that drift within seconds does not smear the peak
-_FOLLOWED = (-1 / _SEARCH_RATE, 0.4)  # seconds of delay left to the canceller: zero, as finely as it is measured, and up
+_FOLLOWED = (
+    -1 / _SEARCH_RATE,
+    0.4,
+)  # seconds of delay left to the canceller: zero, as finely as it is measured, and up
 _MARGIN = 0.1  # seconds of delay that are left after a shift, as room for drift
 
 
