@@ -38,7 +38,7 @@ _PROOF, _PROOF_PER_RANK = 16.0, 1.0  # the penalty, in samples of noise. Of two 
 _SHORT_SHARE = 1 / 8  # of the memory: the bound on regret, and the time for which peaks and the usual noise last
 _TELLING = np.float32(4)  # estimates that differ by 1 / this of the noise count as full evidence
 _QUIETEST = 0.1  # of the usual noise: an estimate must not win on pauses alone
-_NEGLIGIBLE = np.float32(0.02)  # of the greatest share. Less is none, so an unhelpful reference changes no sample
+_NEGLIGIBLE = np.float32(math.exp(-_PROOF / (2 * _CORRELATION)))  # so what does no better than nothing gets no share
 _OFFSET_RATE = np.float32(1 / 512)  # errors are judged without their offset and drift
 _MOST = np.float32(1e37)  # an estimate that is not finite counts as having this much error
 
