@@ -4,6 +4,7 @@ from .errors import DivergenceError as DivergenceError
 from .filters.base import Filter as Filter
 from .filters.base import Result as Result
 from .filters.catalogue import ALGORITHMS as ALGORITHMS
+from .filters.catalogue import load as load
 from .filters.filtered_x import FilteredXLMS as FilteredXLMS
 from .filters.frequency_domain import KalmanFilter as KalmanFilter
 from .filters.frequency_domain import PartitionedFilter as PartitionedFilter
@@ -21,5 +22,4 @@ from .filters.lms import SignSignLMS as SignSignLMS
 from .filters.lms import VariableStepNLMS as VariableStepNLMS
 from .filters.projection import AffineProjection as AffineProjection
 from .filters.projection import ProportionateNLMS as ProportionateNLMS
-from .filters.storage import load as load
 from .filters.volterra import Volterra as Volterra

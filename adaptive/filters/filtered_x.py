@@ -65,6 +65,10 @@ class FilteredXLMS(Normalised):
         drives = state.drives[..., : self._paths.shape[1] - 1]
         return super()._memory(state) | {"filtered": state.filtered[..., : self.taps - 1], "drives": drives}
 
+    def _work(self, layout: Layout) -> int:
+        length: int = self._paths.shape[1]
+        return 2 * (self.taps + length) * layout.references
+
     @property
     def _can_diverge(self) -> bool:
         return True

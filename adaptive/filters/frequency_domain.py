@@ -1,5 +1,6 @@
 """Long filters that adapt in the frequency domain, a block at a time."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,8 +12,11 @@ from ..dsp.partitioned import MIN_BLOCK
 from ..errors import AdaptiveError, require_count, require_number
 from ..kernels import frequency_domain, kalman
 from ..kernels.frequency_domain import Parameters, State
+from ..samples import MAX_MAGNITUDE
+from .algorithm import Ranges
 from .base import Filter
 from .layout import Layout
+from .stream import MAX_POWER
 
 MAX_BLOCK = 2**16
 _WORK_PER_PARTITION = 64  # a sample takes as long as this many multiply-adds
@@ -48,9 +52,11 @@ class _FrequencyDomain(Filter[State]):
             scratch=aligned_zeros((channels, frequency_domain.SCRATCH_ROWS, bins), layout.real),
         )
 
-    @property
-    def _work(self) -> int:
-        return _WORK_PER_PARTITION * -(-self.taps // self.block)
+    def _work(self, layout: Layout) -> int:
+        return _WORK_PER_PARTITION * -(-self.taps // self.block) * layout.references
+
+    def _least_turn(self, layout: Layout) -> int:
+        return self.block
 
     def _bins(self, state: State) -> int:
         return 2 * self.block if np.iscomplexobj(state.lines) else self.block + 1
@@ -76,6 +82,18 @@ class _FrequencyDomain(Filter[State]):
             "delay_line": state.lines,
             "errors": state.errors,
             "progress": state.progress,
+        }
+
+    def _ranges(self) -> Ranges:
+        return {
+            "delay_line": (-MAX_MAGNITUDE, MAX_MAGNITUDE),
+            "weight_spectra": (-MAX_POWER, MAX_POWER),
+            "errors": (-MAX_POWER, MAX_POWER),
+            "uncertainty": (0, math.inf),
+            "powers": (0, math.inf),
+            "progress.filled": (0, self.block - 1),
+            "progress.gain": (0, math.inf),
+            "progress.gauge": (0, math.inf),
         }
 
     def _recall(self, state: State, memory: dict[str, Array]) -> None:

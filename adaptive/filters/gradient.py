@@ -9,6 +9,7 @@ from ..dsp.correlate import PADDING
 from ..errors import require_count, require_number
 from ..kernels import block_lms, momentum_lms
 from ..kernels.transversal import Shape
+from .algorithm import Ranges
 from .base import MAX_TAPS
 from .layout import Layout
 from .transversal import Unnormalised
@@ -34,6 +35,10 @@ class MomentumLMS(Unnormalised):
 
     def _memory(self, state: momentum_lms.State) -> dict[str, Array]:
         return super()._memory(state) | {"velocity": state.velocity[..., : self.taps]}
+
+    def _ranges(self) -> Ranges:
+        ranges = super()._ranges()
+        return ranges | {"velocity": ranges["weights"]}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -63,3 +68,6 @@ class BlockLMS(Unnormalised):
 
     def _memory(self, state: block_lms.State) -> dict[str, Array]:
         return super()._memory(state) | {"gains": state.gains[:, : self.block], "progress": state.progress}
+
+    def _ranges(self) -> Ranges:
+        return super()._ranges() | {"progress.filled": (0, self.block - 1)}

@@ -6,10 +6,10 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 
 from ..compiler.arrays import Array
-from ..errors import AdaptiveError
+from ..errors import AdaptiveError, require_count
 from ..kernels.signals import transpose
 from ..parallel import in_parallel
-from ..samples import require_channels
+from ..samples import MAX_CHANNELS, require_channels
 
 _TRANSPOSE_WORK = 64  # a transposed sample takes as long as this many multiply-adds
 _PLAIN: Final = ("C_CONTIGUOUS", "ALIGNED", "WRITEABLE", "ENSUREARRAY")  # anything else would compile anew
@@ -36,6 +36,19 @@ class Layout(NamedTuple):
             f"x of shape {x.shape} does not fit d of shape {d.shape}: for d[n] give x[n] or x[n, references], "
             "and for d[n, channels] give x[n], x[n, channels] or x[n, channels or 1, references]."
         )
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Layout":
+        """The inverse of `as_dict`, for what may have come from a file."""
+        axes = tuple(saved["channel_axis"]), tuple(saved["reference_axis"])
+        for count in *axes[0], *axes[1]:
+            require_count("The number of channels or references", count, MAX_CHANNELS)
+        if max(map(len, axes)) > 1 or saved["dtype"] not in ("float32", "float64", "complex64", "complex128"):
+            raise AdaptiveError("The stream's shape or precision is none that a filter takes.")
+        return cls(*axes, np.dtype(saved["dtype"]))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**self._asdict(), "dtype": self.dtype.name}
 
     @property
     def channels(self) -> int:

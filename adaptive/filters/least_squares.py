@@ -72,9 +72,8 @@ class RLS(_LeastSquares):
     def _memory(self, state: rls.State) -> dict[str, Array]:
         return super()._memory(state) | {"inverse": state.inverse[..., : state.inverse.shape[1]]}
 
-    @property
-    def _work(self) -> int:
-        return 8 * self.taps**2
+    def _work(self, layout: Layout) -> int:
+        return 8 * (self.taps * layout.references) ** 2
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -113,6 +112,5 @@ class LatticeRLS(_LeastSquares):
         super()._write_weights(state, weights)
         state.stages[:, lattice.LADDER] = 0
 
-    @property
-    def _work(self) -> int:
+    def _work(self, layout: Layout) -> int:
         return 256 * self.taps

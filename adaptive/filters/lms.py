@@ -14,10 +14,11 @@ from ..compiler.arrays import Array, aligned_zeros
 from ..dsp.correlate import OVERREAD
 from ..errors import require_number
 from ..kernels import lms, long_lms, rules
-from ..kernels.delay_line import new_lines
+from ..kernels.delay_line import CHUNK, new_lines
 from ..kernels.step_size import CONSTANT, Step
-from .base import Kernel
+from .algorithm import Kernel, Ranges
 from .layout import Layout
+from .stream import MAX_POWER
 from .transversal import Normalised, Transversal, Unnormalised
 
 
@@ -46,6 +47,9 @@ class _ScalarGain(Transversal):
             return lms.short_lms
         return long_lms.long_lms if self._is_long(layout) else lms.lms
 
+    def _least_turn(self, layout: Layout) -> int:
+        return CHUNK if self._is_long(layout) else 1
+
     def _allocate(self, layout: Layout) -> lms.State:
         core, channels, dtype = self._core(layout), layout.channels, layout.dtype
         own_directions = self._SIGN_DATA or dtype.kind == "c"
@@ -62,6 +66,10 @@ class _ScalarGain(Transversal):
 
     def _memory(self, state: lms.State) -> dict[str, Array]:
         return super()._memory(state) | {"directions": state.directions[..., : self.taps - 1], "scales": state.scales}
+
+    def _ranges(self) -> Ranges:
+        ranges = super()._ranges()
+        return ranges | {"directions": ranges["delay_line"], "scales": (0, MAX_POWER)}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -66,3 +66,6 @@ class AffineProjection(Normalised):
 
     def _memory(self, state: affine_projection.State) -> dict[str, Array]:
         return super()._memory(state) | {"primaries": state.primaries, "gram": state.gram}
+
+    def _work(self, layout: Layout) -> int:
+        return 8 * self.order * (self.taps * layout.references + self.order**2)

@@ -1,13 +1,15 @@
 """One table for every filter: its recursion, its verbs, and the inputs on which adaptive filters often fail."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 import adaptive
-from adaptive import ALGORITHMS, AdaptiveError
+from adaptive import ALGORITHMS, AdaptiveError, parallel
+from adaptive.filters import stream
 from tests.filters import recursions
 from tests.scenes import db, in_calls, noise, system
 
@@ -193,3 +195,31 @@ def test_bad_samples_are_named_and_change_nothing(kind, value, word):
     with pytest.raises(AdaptiveError, match="x has 300 and d has 299"):
         ours.process(x[300:], d[301:])
     np.testing.assert_array_equal(ours.process(x[300:], d[300:]).error, twin.process(x[300:], d[300:]).error)
+
+
+@every_filter
+def test_calls_from_two_threads_take_turns(kind):
+    x, d, _ = system(9, 16, 5001, noise_level=0.1)
+    shared, alone = kind(16), kind(16)
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda _: shared.process(x, d).error.tobytes(), range(8))
+    assert sorted(found) == sorted(alone.process(x, d).error.tobytes() for _ in range(8))
+
+
+@every_filter
+def test_a_long_call_runs_in_turns_and_ctrl_c_undoes_it(kind, monkeypatch):
+    def interrupted_at_the_third_turn(job, count, _):
+        turns.append(job(slice(0, count)))
+        if len(turns) == 3:
+            raise KeyboardInterrupt
+
+    x, d, _ = system(10, 8, 4000, noise_level=0.1)
+    expected, turns = in_calls(kind(8), x, d, [300])[300:], []
+    monkeypatch.setattr(stream, "_WORK_PER_TURN", 2**18)
+    monkeypatch.setattr(parallel, "WORTH_A_THREAD", 1)
+    ours = kind(8)
+    ours.process(x[:300], d[:300])
+    monkeypatch.setattr(parallel, "in_parallel", interrupted_at_the_third_turn)
+    with pytest.raises(KeyboardInterrupt):
+        ours.process(x[300:], -d[300:])
+    assert db(ours.process(x[300:], d[300:]).error - expected, d) < -180

@@ -129,6 +129,8 @@ def test_settings_and_weights_may_change_between_calls():
         (lambda: NLMS(0), "taps must be a whole number"),
         (lambda: NLMS(2**30), "taps must be a whole number from 1 to 1,048,576"),
         (lambda: NLMS(3, weights=[1, 2]), "weights must have 3 rows"),
+        (lambda: NLMS(3).process(np.ones(2), np.ma.array([1, 2], mask=[0, 1])), r"d\[1\] is masked"),
+        (lambda: NLMS(3).process(bytearray(4), bytearray(4)), "x is raw bytes"),
         (lambda: NLMS(3).process(["a"], [1]), "must hold numbers"),
         (lambda: NLMS(3).process(np.ones((5, 2)), np.ones((5, 3))), "does not fit"),
         (lambda: NLMS(3).process(np.ones((2, 9000)), np.ones((2, 9000))), "time goes along axis 0"),

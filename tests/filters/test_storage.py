@@ -1,5 +1,6 @@
 import json
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -52,3 +53,72 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
     np.savez(tmp_path / "newer.npz", header=json.dumps({"format": "adaptive-dsp filter", "version": 2}))
     with pytest.raises(AdaptiveError, match="newer release"):
         load(tmp_path / "newer.npz")
+
+
+def fields(array):
+    return [part for name in array.dtype.names for part in fields(array[name])] if array.dtype.names else [array]
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+def test_a_field_out_of_range_is_refused_or_does_no_harm(name, tmp_path):
+    x, d, _ = system(2, 4, 600)
+    ours, path = ALGORITHMS[name](4), tmp_path / "filter.npz"
+    ours.process(x[:300], d[:300])
+    ours.save(path)
+    arrays = dict(np.load(path))
+    for field in (field for key in arrays.keys() - {"header"} for field in fields(arrays[key]) if field.size):
+        kept = field.copy()
+        for value in (-1, 2**40) if field.dtype.kind == "i" else (np.nan, -1):
+            field[...] = value
+            np.savez(path, **arrays)
+            try:
+                error = load(path).process(x[300:], d[300:]).error
+            except AdaptiveError:
+                continue
+            assert np.isfinite([value, *error]).all()
+        field[...] = kept
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"progress": {"position": -5}},
+        {"progress": {"loudest": np.nan}},
+        {"channel_axis": [0]},
+        {"channel_axis": [2]},
+        {"reference_axis": [1, 1]},
+        {"dtype": "int16"},
+    ],
+    ids=str,
+)
+def test_a_header_out_of_range_is_refused(change, tmp_path):
+    nlms, path = NLMS(8), tmp_path / "filter.npz"
+    nlms.process(*system(1, 8, 100)[:2])
+    nlms.save(path)
+    arrays = dict(np.load(path))
+    header = json.loads(arrays["header"].item())
+    header["stream"] |= change
+    np.savez(path, **arrays | {"header": json.dumps(header)})
+    with pytest.raises(AdaptiveError, match=r"filter\.npz"):
+        load(path)
+
+
+def test_a_subclass_comes_back_as_itself_or_is_not_saved(tmp_path):
+    @dataclass(eq=False, repr=False, kw_only=True)
+    class Labelled(NLMS):
+        label: object = "left"
+        name = "labelled"
+
+    class Nameless(NLMS):
+        pass
+
+    path, counting = tmp_path / "filter", Labelled(4)
+    counting._calls = 3
+    for unfit, cause in (Nameless(4), "`name`"), (Labelled(4, label=print), "label"), (counting, "_calls"):
+        with pytest.raises(AdaptiveError, match=cause):
+            unfit.save(path)
+    assert not path.exists()
+    Labelled(4, label="right").save(path)
+    assert (type(load(path)), load(path).label) == (Labelled, "right")
+    with pytest.raises(AdaptiveError, match="belongs to NLMS"):
+        type("Impostor", (NLMS,), {"name": "nlms"})

@@ -1,0 +1,80 @@
+"""What one algorithm supplies, so that the verbs of `Filter` can run it: its settings, its state and its kernel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from ..compiler.arrays import Array
+from ..kernels.signals import Signals
+from .layout import Layout
+
+Kernel = Callable[[Signals, int, int, Any, Any, bool], None]  # signals, start, stop, state, parameters, adapt
+Ranges = dict[str, tuple[float, float]]  # least and most, by a name in the memory or "name.field"
+
+State = TypeVar("State", bound=tuple[Any, ...])
+
+
+@dataclass(eq=False, repr=False)
+class Algorithm(ABC, Generic[State]):
+    """The settings are the fields of the dataclass."""
+
+    taps: int
+
+    name: ClassVar[str]  # on the command line and in saved files
+    _kernel: ClassVar[Any]  # a Kernel, as a static method
+    _SIZES: ClassVar[tuple[str, ...]] = ("taps",)  # settings that shape the state
+    _RUNAWAY: ClassVar[float] = 100.0  # an error this many times what the inputs account for is divergence
+
+    @abstractmethod
+    def _configure(self) -> object:
+        """Check the settings, and return them as the kernel takes them."""
+
+    @abstractmethod
+    def _allocate(self, layout: Layout) -> State:
+        """A fresh state: named tuples, which may nest, of arrays whose first axis is the channel."""
+
+    @abstractmethod
+    def _memory(self, state: State) -> dict[str, Array]:
+        """Views of all in the state that outlasts a call. Their names and shapes are the saved format."""
+
+    @abstractmethod
+    def _ranges(self) -> Ranges:
+        """What a saved memory may hold, beyond being finite. Every field that a kernel indexes by must be here."""
+
+    def _recall(self, state: State, memory: dict[str, Array]) -> None:
+        """The inverse of `_memory`."""
+        for name, view in self._memory(state).items():
+            view[...] = memory[name]
+
+    def _kernel_for(self, layout: Layout) -> Kernel:
+        kernel: Kernel = type(self)._kernel
+        return kernel
+
+    def _read_weights(self, state: State) -> Array:
+        """[channels, references, taps]"""
+        return self._memory(state)["weights"]
+
+    def _write_weights(self, state: State, weights: Array) -> None:
+        self._memory(state)["weights"][...] = weights
+
+    @property
+    def _weight_count(self) -> int:
+        return self.taps
+
+    def _work(self, layout: Layout) -> int:
+        """Roughly what a sample of one channel costs, in multiply-adds."""
+        return 2 * self._weight_count * layout.references
+
+    def _least_turn(self, layout: Layout) -> int:
+        """The frames below which a call is much less efficient, so that a long one is cut no finer."""
+        return 1
+
+    @property
+    def _can_diverge(self) -> bool:
+        """Whether stability depends on the input's level."""
+        return False
+
+    def _advice(self, x: Array) -> str:
+        """How to avoid the divergence that x, [channels, references, frames], just caused."""
+        return "lower mu"

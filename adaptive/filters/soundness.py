@@ -1,0 +1,43 @@
+"""Whether a saved state can be run. Kernels check nothing, so a count out of range would corrupt memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..compiler.arrays import Array
+from ..errors import AdaptiveError
+from .algorithm import Ranges
+
+_COUNT = 0, 2**62  # the range of a whole number for which none is stated
+_ANY = -np.inf, np.inf
+
+
+def require_alike(saved: dict[str, Array], expected: dict[str, Array]) -> None:
+    """Raise unless the arrays have these names, shapes and types of number."""
+    found, wanted = (
+        {name: (values.shape, values.dtype.name) for name, values in _fields(memory)} for memory in (saved, expected)
+    )
+    if unlike := found.items() ^ wanted.items():
+        raise AdaptiveError(f"The state's {min(unlike)[0]} does not fit the settings.")
+
+
+def require_in_range(memory: dict[str, Any], ranges: Ranges) -> None:
+    """Raise unless every number is finite, and within the range of its field or else of the record that holds it."""
+    for name, values in _fields(memory):
+        stated = max((key for key in ranges if f"{name}.".startswith(f"{key}.")), key=len, default="")
+        least, most = ranges.get(stated, _COUNT if values.dtype.kind == "i" else _ANY)
+        sizes = np.abs(values) if values.dtype.kind == "c" else values
+        sound = np.isfinite(sizes) & (least <= sizes) & (sizes <= most)
+        if not sound.all():
+            raise AdaptiveError(f"The state's {name} holds {values[~sound][0]}, which is out of range.")
+
+
+def _fields(memory: dict[str, Any]) -> Iterator[tuple[str, Array]]:
+    """Every array of plain numbers, by a name such as "levels.recent.error"."""
+    for name, values in memory.items():
+        array = np.asarray(values)
+        if array.dtype.names:
+            yield from _fields({f"{name}.{field}": array[field] for field in array.dtype.names})
+        else:
+            yield name, array
