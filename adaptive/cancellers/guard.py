@@ -45,7 +45,7 @@ _MOST = np.float32(1e37)  # an estimate that is not finite counts as having this
 _LANES = (np.float32, CANDIDATES)
 _SCORE = np.dtype(
     [
-        *((name, *_LANES) for name in ("regret", "penalty", "energy", "share", "slope", "target")),
+        *((name, *_LANES) for name in ("regret", "penalty", "offered", "energy", "share", "slope", "target")),
         *((name, np.float32) for name in ("noise", "usual_noise", "primary_peak", "output_peak")),  # powers
         *((name, np.int64) for name in ("filled", "age", "memory")),  # samples
     ]
@@ -67,8 +67,10 @@ def new_guard(memory: int = MEMORY, *, estimates: int = 2, dtype: DTypeLike = np
     """
     score = np.zeros(1, _SCORE)
     score["memory"] = max(memory, round(2 * _TICK / _SHORT_SHARE))
-    score["penalty"][0, 1:] = _PROOF + _PROOF_PER_RANK * np.arange(CANDIDATES - 1)
-    score["penalty"][0, 1 + estimates :] = _MOST
+    score["offered"][0, 1 : 1 + estimates] = 1
+    score["penalty"][0, 1:] = np.where(
+        score["offered"][0, 1:], _PROOF + _PROOF_PER_RANK * np.arange(CANDIDATES - 1), _MOST
+    )
     score["share"][0, 0] = score["target"][0, 0] = 1
     return Guard(score, aligned_zeros(CANDIDATES, dtype))
 
@@ -167,15 +169,14 @@ def _errors(guard: Guard) -> Vector:
 @inline
 def _add_regret(score: Any, errors: Vector, fading: float) -> None:
     count, least = np.float32(score.filled), _least(errors)
-    score.usual_noise += (least / count - score.usual_noise) * max(fading, count / np.float32(score.age))
-    score.noise += (least - count * score.noise) / (count + np.float32(min(_TICK, score.age - score.filled)))
+    left = least if score.age > _TICK else lane(errors, 0)  # on a few samples, some estimate is right by chance
+    score.usual_noise += (left / count - score.usual_noise) * max(fading, count / np.float32(score.age))
+    score.noise += (left - count * score.noise) / (count + np.float32(min(_TICK, score.age - score.filled)))
     noise = max(score.noise, np.float32(_QUIETEST) * score.usual_noise, TINY)
     losses = (errors - least) / noise
     # An artefact may come once a minute. So regret fades only as new evidence comes, and proof can only be refuted.
-    evidence, proof = min(count, _TELLING * greatest(losses)), score.regret[0]
-    put(get(score.regret) * (ONE - evidence / np.float32(min(score.age + _TICK, score.memory))), score.regret)
-    score.regret[0] = proof
-    regret = get(score.regret) + losses
+    forgotten = min(count, _TELLING * greatest(losses)) / np.float32(min(score.age + _TICK, score.memory))
+    regret = get(score.regret) * (ONE - forgotten * get(score.offered)) + losses
     put(minimum(regret - _least(regret), np.float32(_SHORT_SHARE * score.memory)), score.regret)
 
 
