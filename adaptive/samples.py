@@ -88,7 +88,7 @@ def as_columns(signal: Array) -> Array:
 
 def large_offsets(columns: Array) -> Array:
     """The mean of each channel that stays far from zero, as a sensor's does, and zero for the others."""
-    means = columns.mean(axis=0, dtype=float)
+    means = columns.mean(axis=0, dtype=np.result_type(columns, float))
     offsets: Array = (means * (abs(means) > _FAR_FROM_ZERO * columns.std(axis=0))).astype(columns.dtype)
     return offsets
 

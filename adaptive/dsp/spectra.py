@@ -11,18 +11,23 @@ _MOST_SAMPLES = 2**21  # in all the segments of a channel; a longer signal is sa
 def short_time_spectra(signal: Array, size: int, count: int) -> Array:
     """[count, bins, channels]: the spectra of evenly spaced segments, each less its mean, in a Blackman window.
 
-    Their power is a density per cycle per sample, one-sided.
+    Their power is a density per cycle per sample: one-sided, or from -1/2 to 1/2 for a complex signal.
     """
     starts = np.linspace(0, len(signal) - size, count).astype(int)
-    segments, window = signal[starts[:, None] + np.arange(size)].astype(float), np.blackman(size + 2)[1:-1]
+    segments, window = signal[starts[:, None] + np.arange(size)], np.blackman(size + 2)[1:-1]
+    segments = segments.astype(np.result_type(signal, float))
     segments -= segments.mean(axis=1, keepdims=True)
-    return np.fft.rfft(segments * (window * np.sqrt(2 / np.sum(window**2)))[:, None], axis=1)
+    segments *= (window / np.linalg.norm(window))[:, None]
+    if np.iscomplexobj(signal):
+        return np.fft.fftshift(np.fft.fft(segments, axis=1), axes=1)
+    return np.fft.rfft(np.sqrt(2) * segments, axis=1)
 
 
 def _welch(signal: Array, size: int) -> tuple[Array, Array]:
     size = max(1, min(size, 2 * len(signal) // _FEWEST_SEGMENTS))
     count = max(_FEWEST_SEGMENTS, min(3 * len(signal), _MOST_SAMPLES) // size)
-    return np.fft.rfftfreq(size), short_time_spectra(signal, size, count)
+    frequencies = np.fft.fftshift(np.fft.fftfreq(size)) if np.iscomplexobj(signal) else np.fft.rfftfreq(size)
+    return frequencies, short_time_spectra(signal, size, count)
 
 
 def power_spectra(signal: Array, size: int) -> tuple[Array, Array]:

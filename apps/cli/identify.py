@@ -1,21 +1,28 @@
 """`adaptive identify`."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
 from adaptive.signals import open_signal, side_by_side, write_signal
 from adaptive.signals.audio import format_of
+from adaptive.signals.blocks import Queue
 
-from ..identification import Identification, Identifier
-from . import options
+from ..identification import Identification, Identifier, identify
+from ..identification.structure import MAX_SPAN
+from . import algorithm, options
 from .progress import followed, progress_bar
 from .report import Report, counted, lasting
 
 _MAX_OUTPUTS = 16
+_FRAMES_FOR_LENGTH = 2**20  # read ahead to find a named filter's length
+_BLOCK = 2**16  # frames
+_DIED_AWAY = 0.1  # of the output's power
+_SHORTEST_DECAY = 256  # frames: fewer may be quiet by chance
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +36,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--taps", type=int, metavar="N", help="the response's length, delay included (default: found)")
+    algorithm.add_arguments(parser, "the response's length, delay included (default: found)")
+
+
+def check_settings(arguments: argparse.Namespace) -> None:
+    """Refuse bad ones before anything is played."""
+    Identifier(taps=arguments.taps, filter=algorithm.build(arguments, 1) if algorithm.is_named(arguments) else None)
+
+
+def new_identifiers(
+    arguments: argparse.Namespace, x: Array, outputs: Array, *, track: bool = False
+) -> list[Identifier]:
+    """One for each output. A named filter that is given no length gets that of the response in these first frames."""
+    if not algorithm.is_named(arguments):
+        return [Identifier(taps=arguments.taps, track=track) for _ in outputs.T]
+    lengths = (arguments.taps or len(identify(x[: len(d)], d[: len(x)]).response) for d in outputs.T)
+    return [Identifier(filter=algorithm.build(arguments, taps)) for taps in lengths]
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -42,14 +64,29 @@ def run(arguments: argparse.Namespace) -> Report:
             f"The input and the output are the same channels of {source.label}: pick them as in FILE:1 FILE:2."
         )
     require_count(f"The number of outputs in {measured.label}", len(measured.columns), _MAX_OUTPUTS)
-    identifiers = [Identifier(taps=arguments.taps, track=arguments.track) for _ in measured.columns]
-    outputs, inputs = side_by_side(measured, source)
+    blocks, inputs = side_by_side(measured, source)
+    outputs, frames = Queue(blocks), _FRAMES_FOR_LENGTH // len(source.columns) if algorithm.is_named(arguments) else 0
+    identifiers = new_identifiers(arguments, inputs.peek(frames), outputs.peek(frames), track=arguments.track)
     with progress_bar(measured.label, measured.frames) as advance:
-        for block in followed(outputs, advance):
-            x = inputs.up_to(len(block))  # what went in after its recording ends is not known
+        for x, block in _pairs(inputs, Queue(followed(iter(outputs), advance))):
             for identifier, d in zip(identifiers, block.T, strict=True):
-                identifier.process(x, d[: len(x)])
+                identifier.process(x, d)
         return conclude(arguments, identifiers, source.names, measured.names, measured.rate or source.rate)
+
+
+def _pairs(inputs: Queue, outputs: Queue) -> Iterator[tuple[Array, Array]]:
+    """Both signals while both last. If the output then dies away, the input was followed by silence."""
+    loudest = 0.0
+    while len(x := inputs.up_to(len(outputs.peek(_BLOCK)))):
+        d = outputs.up_to(len(x))
+        loudest = max(loudest, float(d.var(axis=0).sum()))
+        yield x, d
+    rest = outputs.up_to(MAX_SPAN)
+    if len(rest) < _SHORTEST_DECAY:
+        return
+    early, late = (float(half.var(axis=0).sum()) for half in np.array_split(rest, 2))
+    if late < _DIED_AWAY * max(loudest, early):
+        yield inputs.take(len(rest)), rest
 
 
 def check_format(path: Path) -> None:
@@ -84,6 +121,8 @@ def conclude(
         report.lines.append(
             f"{prefix}Delay {lasting(result.delay, rate)}. Fit {result.fit:.1f}%, by {result.algorithm}."
         )
+        if result.drift_ppm:
+            report.lines[-1] += f" Clock drift {result.drift_ppm:+.2f} ppm."
         report.warnings += [prefix + warning for warning in result.warnings]
     if arguments.plot:
         from . import plots
@@ -93,5 +132,5 @@ def conclude(
 
 
 def _figures(name: str, result: Identification) -> dict[str, object]:
-    shown = ("delay", "offset", "fit", "algorithm", "excited_band")
+    shown = ("delay", "offset", "fit", "algorithm", "excited_band", "drift_ppm")
     return {"name": name, "taps": len(result.response), **{figure: getattr(result, figure) for figure in shown}}

@@ -18,7 +18,6 @@ from adaptive.signals.blocks import resampled
 from adaptive.signals.portaudio import is_stuck
 from adaptive.signals.soundcard import SETTLING_SECONDS, find_device
 
-from ..identification import Identifier
 from ..live import Live, Recorder, probe
 from . import denoise, echo, hum, identify, options
 from .display import display
@@ -142,11 +141,12 @@ def _clean(arguments: argparse.Namespace, rate: int) -> Report:
 def _measure(arguments: argparse.Namespace, rate: int) -> Report:
     options.check_outputs(arguments, [])
     identify.check_format(arguments.output)
-    identifiers = [Identifier(taps=arguments.taps) for _ in arguments.channels]
+    identify.check_settings(arguments)
     recorder = Recorder(rate)
     noise = probe(rate, _PROBE_SECONDS if arguments.seconds is None else arguments.seconds)
     take, heard = _record(arguments, recorder, noise)
     played = np.pad(noise, ((0, len(heard)), (0, 0)))[: len(heard)]
+    identifiers = identify.new_identifiers(arguments, played, heard)
     for identifier, column in zip(identifiers, heard.T, strict=True):
         identifier.process(played, column)
     return take.report(

@@ -93,13 +93,15 @@ def identification(
     scale, unit = _frequency_unit(rate)
     response = result.response[:, :_MOST_LINES]
     lags, size = np.arange(len(response)), max(1024, 2 * len(response))
-    lines = axes["impulse"].plot(lags, response, ".-" if len(response) < 100 else "-", linewidth=0.7)
+    is_complex = np.iscomplexobj(response)
+    lines = axes["impulse"].plot(
+        lags, abs(response) if is_complex else response, ".-" if len(response) < 100 else "-", linewidth=0.7
+    )
     axes["impulse"].set(title=f"Impulse response, delay {result.delay}", xlabel="samples")
     if len(lines) > 1:
         axes["impulse"].legend(lines, [printable(name) for name in inputs[:_MOST_LINES]])
-    axes["gain"].plot(
-        scale * np.fft.rfftfreq(size), _decibels(np.abs(np.fft.rfft(response, size, axis=0)) ** 2), linewidth=0.6
-    )
+    bins = np.arange(-size // 2 if is_complex else 0, size // 2)
+    axes["gain"].plot(scale * bins / size, _decibels(abs(np.fft.fft(response, size, axis=0)[bins]) ** 2), linewidth=0.6)
     axes["gain"].set(title="Frequency response", xlabel=unit, ylabel="dB")
     frequencies = scale * result.spectra.frequencies
     axes["coherence"].plot(frequencies, result.spectra.coherence, color=AFTER, linewidth=0.6)

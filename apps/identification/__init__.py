@@ -1,6 +1,6 @@
 """System identification: the impulse response between an input and an output."""
 
-from .analysis import Identification
 from .identifier import Identifier, identify
+from .result import Identification
 
 __all__ = ["Identification", "Identifier", "identify"]

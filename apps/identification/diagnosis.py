@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.compiler.arrays import Array
+from adaptive.dsp.alignment import find_delay
 from adaptive.dsp.spectra import cross_spectra
 
 _EXCITED = 1e-4  # of the input's mean power density
+_ENOUGH_BAND = 0.5
 _PLAINLY_DEPENDENT = 0.2  # share of the held-out output's power that chance does not explain
 _PIECES = 16
 _SIGNIFICANT = 3.5  # standard errors
@@ -17,6 +19,10 @@ class Spectra(NamedTuple):
     frequencies: Array  # cycles per sample
     excited: Array  # [bins, inputs]: where each input has power enough to measure with
     coherence: Array  # [bins]: the share of the output's power that the inputs explain
+
+    @property
+    def excited_band(self) -> float:
+        return float(self.excited.all(axis=1).mean())
 
 
 def spectra_of(x: Array, d: Array, delay: int, length: int) -> Spectra:
@@ -30,8 +36,26 @@ def spectra_of(x: Array, d: Array, delay: int, length: int) -> Spectra:
 
 def depends(output: Array, error: Array) -> bool:
     """Whether a prediction of unseen output is better than its mean by more than chance."""
-    gains = output**2 - error**2
-    if gains.sum() > _PLAINLY_DEPENDENT * np.sum(output**2) > 0:
+    gains = abs(output) ** 2 - abs(error) ** 2
+    if gains.sum() > _PLAINLY_DEPENDENT * np.sum(abs(output) ** 2) > 0:
         return True
     pieces = np.array([piece.sum() for piece in np.array_split(gains, _PIECES)])
     return bool(pieces.mean() > _SIGNIFICANT * pieces.std() / np.sqrt(_PIECES - 1))
+
+
+def band_warnings(spectra: Spectra) -> list[str]:
+    if (band := spectra.excited_band) >= _ENOUGH_BAND:
+        return []
+    return [f"The input excites only {band:.0%} of the band, and the rest is unknown: use noise or a sweep."]
+
+
+def delay_warnings(x: Array, d: Array, reach: range) -> list[str]:
+    """Why no response was found among these lags, if a delay is the cause."""
+    delay = find_delay(x, d, reach=reach) or 0
+    if delay > 0:
+        return [f"The output lags the input by {delay} samples, out of reach: give more taps, or a longer record."]
+    return [early_warning(-delay)] if delay < 0 else []
+
+
+def early_warning(lead: int) -> str:
+    return f"The output comes {lead} sample(s) early: the two look swapped, or the input starts late."

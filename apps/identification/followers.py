@@ -8,13 +8,12 @@ import numpy as np
 from adaptive import RLS, AffineProjection, Filter, KalmanFilter, PartitionedFilter
 from adaptive.compiler.arrays import Array
 
+from .history import History
 from .least_squares import Regression, Response, correlation
 from .structure import Model
 
 _MOST_RLS_WEIGHTS = 96
 _MOST_AFFINE_WEIGHTS = 1024
-_MOST_SNAPSHOTS = 256
-_SNAPSHOT_WEIGHTS = 2**23  # over all snapshots
 
 
 class Follower(ABC):
@@ -48,7 +47,7 @@ class Refiner(Follower):
         regression = Regression(x, np.pad(error, (rows.start, 0)), [rows], range(old.first, old.stop), self._known)
         change = regression.solve(Response(old.first, np.zeros_like(old.weights)), self._ridge).response
         self._rows += len(d)
-        offset = old.offset + change.offset * len(d) / self._rows - float(change.weights.sum(axis=0) @ means)
+        offset = old.offset + change.offset * len(d) / self._rows - (change.weights.sum(axis=0) @ means).item()
         self.response = Response(old.first, old.weights + change.weights, offset)
         return error
 
@@ -58,29 +57,18 @@ class Tracker(Follower):
 
     def __init__(self, adaptive_filter: Filter[Any], start: Response, levels: Array) -> None:
         self._filter, self._levels, self.response = adaptive_filter, levels, start
-        self._level_of_output = start.offset + float(start.weights.sum(axis=0) @ levels)
-        self.algorithm, self._position = adaptive_filter.name, 0
-        self._room = max(4, min(_MOST_SNAPSHOTS, _SNAPSHOT_WEIGHTS // start.weights.size))
-        self.snapshots: list[Array] = []
-        self.interval = 0  # samples between snapshots
+        self._level_of_output = start.offset + (start.weights.sum(axis=0) @ levels).item()
+        self.algorithm, self.history = adaptive_filter.name, History(adaptive_filter)
 
     def follow(self, x: Array, d: Array) -> Array:
         first, taps = self.response.first, self._filter.taps
         delayed = x[: len(x) - first] - self._levels
-        if self._position == 0:  # fill the delay line
+        if not self.history.frames:  # fill the delay line
             self._filter.process(delayed[: taps - 1], np.zeros(taps - 1), adapt=False)
-            self.interval = -(-len(d) // self._room)
-        while self._position + len(d) > 2 * self._room * self.interval:
-            self.snapshots, self.interval = self.snapshots[1::2], 2 * self.interval
-        cuts = range(self.interval - self._position % self.interval, len(d) + 1, self.interval)
-        errors = []
-        for piece in zip(np.split(delayed[taps - 1 :], cuts), np.split(d - self._level_of_output, cuts), strict=True):
-            errors.append(self._filter.process(*piece).error)
-            self.snapshots.append(self._filter.weights)
-        weights = self.snapshots.pop()
-        self._position += len(d)
-        self.response = Response(first, weights, self._level_of_output - float(weights.sum(axis=0) @ self._levels))
-        return np.concatenate(errors)
+        error = self.history.process(delayed[taps - 1 :], d - self._level_of_output)
+        weights = self._filter.weights
+        self.response = Response(first, weights, self._level_of_output - (weights.sum(axis=0) @ self._levels).item())
+        return error
 
 
 def trackers(start: Response, levels: Array) -> list[Tracker]:

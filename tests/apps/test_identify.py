@@ -1,14 +1,19 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import chirp, fftconvolve, lfilter
+import soxr
+from scipy.interpolate import CubicSpline
+from scipy.signal import chirp, fftconvolve, firwin, lfilter, max_len_seq, resample
 
-from adaptive import AdaptiveError
+from adaptive import ALGORITHMS, NLMS, AdaptiveError
 from adaptive.apps import Identifier, identify
 from adaptive.apps.identification import identifier
+from adaptive.apps.identification.clock import interpolated
 from adaptive.apps.identification.least_squares import Regression, Response, correlation
 from tests.recordings import recording
-from tests.scenes import db, noise, system
+from tests.scenes import SAMPLES, db, noise, system
 
 ROOMS = [
     "h001_Bedroom",
@@ -188,3 +193,140 @@ def test_a_click(start):
     assert db(found.response[:300] - response[:300], response) < -50
     assert "one short event" in found.warnings[0]
     assert "does not depend" in identify(click, noise(rng, 8000)).warnings[0]
+
+
+def room(taps, delay):
+    """Decaying noise, with nothing at the top of the band, as behind a converter's filter."""
+    decay = noise(np.random.default_rng(taps), taps) * np.exp(-7 * np.arange(taps) / taps)
+    return np.pad(np.convolve(decay, firwin(41, 0.6, window=("kaiser", 9))), (delay, 0))
+
+
+def drifted(d, ppm):
+    return soxr.resample(np.pad(d, (0, 500)), 1e4, 1e4 * (1 + ppm * 1e-6), "VHQ")[: len(d)]
+
+
+def speech():
+    return soundfile.read(SAMPLES / "echo_far.flac")[0][:80_000]
+
+
+@pytest.mark.parametrize("method", ["linear", "logarithmic"])
+@pytest.mark.parametrize("silence", [0, 5000, 100_000])
+def test_sweeps_with_and_without_silence(method, silence):
+    x, path = np.pad(chirp(np.arange(30000), 1e-4, 30000, 0.5, method, -90), (0, silence)), room(1000, 100)
+    found = identify(x, heard(x, path, 60))
+    assert misalignment(found.response, path) < -30
+    assert (found.fit > 99, found.drift_ppm) == (True, 0)
+
+
+@pytest.mark.parametrize("pole", [0, 0.99])
+def test_a_sweep_explains_no_unrelated_output(pole):
+    x = chirp(np.arange(30000), 1e-3, 30000, 0.5, "logarithmic")
+    assert not identify(x, lfilter([1], [1, -pole], noise(np.random.default_rng(1), 30000))).response.any()
+
+
+@pytest.mark.parametrize(("taps", "delay", "skipped"), [(200, 20, 0), (200, 20, 5000), (200, 1300, 0), (900, 0, 0)])
+def test_a_looped_sequence(taps, delay, skipped):
+    """Also if the loop was already running, and if the delay or the response is longer than it."""
+    x, path = np.tile(2.0 * max_len_seq(9)[0] - 1, 60), room(taps, delay)
+    found = identify(x[skipped:], heard(x, path, 60)[skipped:])
+    assert misalignment(found.response, path) < -40
+    assert found.warnings == ()
+
+
+def test_a_response_that_outlasts_the_experiment_is_named():
+    x, path = np.tile(noise(np.random.default_rng(0), 256), 40), room(3000, 0)
+    assert "wrap around" in identify(x[4000:], heard(x, path, 40)[4000:]).warnings[0]
+    x = noise(np.random.default_rng(0), 4000)
+    assert "not died away" in identify(x, heard(x, path, 40)).warnings[0]
+
+
+def test_interpolation_keeps_the_whole_band():
+    n, positions = np.arange(8000), 1000.5 + 1.0003 * np.arange(5000)
+    for turn in 0.01, 1, 3:
+        assert db(interpolated(np.sin(turn * n), positions) - np.sin(turn * positions), np.ones(5000)) < -85
+
+
+@pytest.mark.parametrize("ppm", [0, 2, -80, 1000])
+@pytest.mark.parametrize("kind", ["noise", "speech", "loop"])
+def test_drift_is_measured_and_undone(kind, ppm):
+    hiss, path = noise(np.random.default_rng(2), 80_000), room(500, 100)
+    x = {"noise": hiss, "speech": speech(), "loop": np.tile(hiss[:2000], 40)}[kind]
+    clean = fftconvolve(x, path)[: len(x)]
+    found = identify(x, heard(drifted(clean, ppm), [1], 50))
+    assert found.drift_ppm == pytest.approx(ppm, abs=0.05 if ppm else 0)
+    assert db(found.simulate(x) - clean, clean) < -50
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_distortion_rumble_and_a_changing_gain_are_no_drift(seed):
+    rng, x = np.random.default_rng(seed), speech()
+    d = fftconvolve(np.tanh(x / x.std()), room(100 + seed, 5))[: len(x)] * np.linspace(1, 1.5, len(x))
+    found = identify(x, d + 0.05 * d.std() * lfilter([1], [1, -0.99], noise(rng, len(x))))
+    assert (found.drift_ppm, found.fit > 20) == (0, True)
+
+
+@pytest.mark.parametrize("record", [2**16, 2**22])
+def test_a_drift_that_wanders_is_followed_through_a_long_stream(monkeypatch, record):
+    monkeypatch.setattr(identifier, "_RECORD_SAMPLES", record)
+    x, path, n = noise(np.random.default_rng(3), 400_000), room(100, 50), np.arange(400_000)
+    times = n * (1 + 50e-6) + 0.5 * (n / len(n)) ** 2  # the drift changes by 2.5 ppm
+    dense = resample(np.pad(fftconvolve(x, path), (0, 9411)), 4 * 409_600)
+    d = heard(CubicSpline(np.arange(len(dense)) / 4, dense)(times), [1], 50)
+    stream = Identifier()
+    for start in range(0, len(x), 30_000):
+        stream.process(x[start : start + 30_000], d[start : start + 30_000])
+    found = stream.result()
+    assert found.drift_ppm == pytest.approx(-51.25, abs=0.3)
+    assert found.fit > 99
+
+
+@pytest.mark.parametrize("settings", [{}, {"filter": NLMS(12)}])
+def test_complex_signals(settings):
+    x, d, path = system(12, 12, 6000, np.complex64, pole=0.5)
+    found = identify(x + 5j, d + 2, **settings)
+    assert misalignment(found.response, path) < -40
+    assert found.offset == pytest.approx(2 - 5j * path.sum(), abs=0.05)
+    assert db((found.simulate(x + 5j) - d - 2)[20:], d) < -35
+
+
+def test_complex_signals_that_drift():
+    x, path = noise(np.random.default_rng(13), 40000, np.complex128), room(50, 10) * 1j ** (np.arange(100) / 5)
+    clean = fftconvolve(x, path)[: len(x)]
+    found = identify(x, drifted(clean.real, 300) + 1j * drifted(clean.imag, 300))
+    assert found.drift_ppm == pytest.approx(300, abs=0.05)
+    assert misalignment(found.response, path) < -40
+
+
+@pytest.mark.parametrize("name", ["nlms", "lms", "rls", "kalman"])
+def test_the_filter_given_learns_the_response(name):
+    x, d, path = system(14, 48, 8000, noise_level=0.01)
+    whole, pieces = ALGORITHMS[name](48), ALGORITHMS[name](48)
+    found, stream = identify(x + 100, d - 3, filter=whole), Identifier(filter=pieces, track=True)
+    for piece in zip(np.split(x + 100, [0, 1, 700]), np.split(d - 3, [0, 1, 700]), strict=True):
+        stream.process(*piece)
+    np.testing.assert_array_equal(found.response, whole.weights)
+    np.testing.assert_allclose(pieces.weights, whole.weights, atol=1e-9)
+    np.testing.assert_array_equal(stream.result().history[-1], pieces.weights)
+    assert misalignment(found.response, path) < -40
+    assert (found.algorithm, found.warnings, round(found.fit)) == (name, (), 99)
+    curve = stream.learning_curve()[1]
+    assert curve[-20:].mean() < 1e-3 * curve[0]
+
+
+def test_a_named_filter_says_what_it_cannot_do():
+    x, d, _ = system(15, 4, 40000, pole=0.5)
+    assert "out of reach" in identify(x, np.roll(d, 500), filter=NLMS(8)).warnings[0]
+    assert "drift by +200" in identify(x, drifted(d, 200), filter=NLMS(32)).warnings[0]
+    with pytest.raises(AdaptiveError, match="leave out taps"):
+        Identifier(taps=4, filter=NLMS(8))
+    with pytest.raises(AdaptiveError, match="must be a filter"):
+        Identifier(filter="nlms")
+
+
+def test_threads_take_turns():
+    x, d, path = system(16, 1, 64000)
+    stream = Identifier(filter=NLMS(1))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(stream.process, np.split(x, 64), np.split(d, 64)))
+    assert stream.learning_curve()[0][-1] == len(x)
+    assert misalignment(stream.result().response, path) < -40

@@ -169,6 +169,21 @@ def test_identify_writes_the_response_at_its_true_scale():
     assert "swapped" in figures("identify", "plant.csv:voltage", "plant.csv:drive", "-o", "back.csv")["warnings"][0]
 
 
+def test_identify_with_a_named_filter():
+    summary = figures("identify", "plant.csv:drive", "plant.csv:voltage", "--mu", 0.5, "--taps", 24, "-o", "lms.csv")
+    assert (summary["algorithm"], summary["taps"], summary["delay"]) == ("nlms", 24, 3)
+    assert figures("identify", "plant.csv:drive", "plant.csv:voltage", "--algorithm", "rls", "-o", "r.csv")["fit"] > 95
+
+
+def test_identify_hears_the_decay_after_a_shorter_input_and_reports_drift():
+    x = np.random.default_rng(0).standard_normal(8000)
+    np.save("x.npy", x)
+    np.save("d.npy", np.pad(x, (9000, 20000)))
+    assert figures("identify", "x.npy", "d.npy", "-o", "h.npy")["delay"] == 9000
+    np.save("late.npy", np.interp(np.arange(8000) * (1 - 500e-6) - 9, np.arange(8000), x))
+    assert figures("identify", "x.npy", "late.npy", "-o", "h2.npy")["drift_ppm"] == pytest.approx(500, abs=5)
+
+
 def test_predict_keeps_the_dates_and_adds_the_forecast():
     summary = figures("predict", "series.csv", "-o", "out.csv", "--forecast", 12, "--plot", "plot.pdf")
     lines = Path("out.csv").read_text().splitlines()
