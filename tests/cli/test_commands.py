@@ -7,6 +7,7 @@ import mne
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from scipy.signal import lfilter
 
 from adaptive import ALGORITHMS, NLMS
@@ -180,7 +181,7 @@ def test_identify_hears_the_decay_after_a_shorter_input_and_reports_drift():
     np.save("x.npy", x)
     np.save("d.npy", np.pad(x, (9000, 20000)))
     assert figures("identify", "x.npy", "d.npy", "-o", "h.npy")["delay"] == 9000
-    np.save("late.npy", np.interp(np.arange(8000) * (1 - 500e-6) - 9, np.arange(8000), x))
+    np.save("late.npy", soxr.resample(np.pad(x, (9, 0)), 1, 1.0005))
     assert figures("identify", "x.npy", "late.npy", "-o", "h2.npy")["drift_ppm"] == pytest.approx(500, abs=5)
 
 
