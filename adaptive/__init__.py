@@ -12,4 +12,6 @@ adaptive.signals    audio, tables and EDF files in blocks; the sound card
 
 import lazy_loader
 
+__version__ = "0.1.0"
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -23,3 +23,5 @@ from .filters.lms import VariableStepNLMS as VariableStepNLMS
 from .filters.projection import AffineProjection as AffineProjection
 from .filters.projection import ProportionateNLMS as ProportionateNLMS
 from .filters.volterra import Volterra as Volterra
+
+__version__: str

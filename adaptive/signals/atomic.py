@@ -1,23 +1,37 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and have one writer at a time."""
 
 import contextlib
 import glob
+import hashlib
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import AdaptiveError
 
-_NAME_KEPT = 200  # characters, so that a draft's name fits wherever its file's does
+_NAME_KEPT = 100  # bytes, so that a companion's name fits wherever its file's does
+
+
+class BusyError(AdaptiveError):
+    """Another command is writing the file."""
+
+
+def companion(path: Path, ending: str) -> Path:
+    """A hidden file that belongs to this one, beside it."""
+    target = path.resolve()  # so that a link stays a link
+    name = os.fsencode(target.name)
+    if len(name) <= _NAME_KEPT:
+        return target.with_name(f".{target.name}.{ending}")
+    return target.with_name(f".{hashlib.sha256(name).hexdigest()[:32]}.{ending}")
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A hidden draft beside `path`, which takes its place if the block ends well and is removed if not."""
-    target = path.resolve()  # so that a link stays a link
-    draft = target.with_name(f".{target.name[:_NAME_KEPT]}.{secrets.token_hex(4)}.part")
+    target, draft = path.resolve(), companion(path, f"{secrets.token_hex(4)}.part")
     try:
         draft.touch(exist_ok=False)
         try:
@@ -35,8 +49,42 @@ def replacing(path: Path) -> Iterator[Path]:
         raise AdaptiveError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def remove_drafts(path: Path) -> None:
-    """Remove what killed writers of this file left behind."""
-    target = path.resolve()
-    for draft in target.parent.glob(f".{glob.escape(target.name[:_NAME_KEPT])}.{'[0-9a-f]' * 8}.part"):
-        draft.unlink(missing_ok=True)
+@contextlib.contextmanager
+def claim(path: Path) -> Iterator[None]:
+    """Hold the right to write a file, from before the look at whether it exists until it is there.
+
+    The system releases the lock of a process that dies. What such a writer left behind is removed.
+    """
+    lock, descriptor = companion(path, "lock"), None
+    was_left = os.path.lexists(lock)
+    try:
+        descriptor = _locked(lock)
+    except (BlockingIOError, FileExistsError):
+        raise BusyError(f"Another command is writing {path}: wait for it, or choose another name.") from None
+    except OSError:  # the writer will name what is wrong with the folder, unless it only has no locks
+        was_left = False
+    try:
+        if was_left:
+            for draft in lock.parent.glob(f"{glob.escape(lock.stem)}.{'[0-9a-f]' * 8}.part"):
+                draft.unlink(missing_ok=True)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            lock.unlink()
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _locked(lock: Path) -> int:
+    if sys.platform == "win32":
+        return os.open(lock, os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+    import fcntl
+
+    while True:
+        with contextlib.ExitStack() as closing:
+            closing.callback(os.close, descriptor := os.open(lock, os.O_RDWR | os.O_CREAT, 0o666))
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            with contextlib.suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(descriptor), lock.stat()):  # or its last holder has just removed it
+                    closing.pop_all()
+                    return descriptor

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..compiler.arrays import Array
+from .recording import Gap
 
 _PIECE = 2**16  # frames
 
@@ -101,9 +102,22 @@ def merged(originals: Iterable[Array], columns: Sequence[int], blocks: Iterable[
     """The original stream with `blocks` in place of some columns."""
     queue = Queue(originals)
     for block in blocks:
-        whole = queue.take(len(block)).copy()
+        whole = queue.take(len(block))
+        whole = whole.astype(np.result_type(whole, 1j) if np.iscomplexobj(block) else whole.dtype)
         whole[:, columns] = block
         yield whole
+
+
+def reopened(blocks: Iterable[Array], gaps: Iterable[Gap], filler: float) -> Iterator[Array]:
+    """The stream with its gaps put back."""
+    queue, position = Queue(blocks), 0
+    for frame, length in gaps:
+        for start in range(position, frame, _PIECE):
+            yield queue.up_to(min(_PIECE, frame - start))
+        position, nothing = frame, queue.up_to(0)
+        for start in range(0, length, _PIECE):
+            yield np.full((min(_PIECE, length - start), nothing.shape[1]), filler, nothing.dtype)
+    yield from queue
 
 
 def resampled(blocks: Iterable[Array], rate: float, new_rate: float) -> Iterator[Array]:
@@ -115,9 +129,11 @@ def resampled(blocks: Iterable[Array], rate: float, new_rate: float) -> Iterator
 
     blocks = iter(blocks)
     first = next(blocks)
-    stream = soxr.ResampleStream(rate, new_rate, first.shape[1], first.dtype.name)
+    real = first.real.dtype  # a complex channel goes as two
+    width = first.shape[1] * first.itemsize // real.itemsize
+    stream = soxr.ResampleStream(rate, new_rate, width, real.name)
     step = max(1, int(_PIECE * rate / new_rate))  # so that a much higher rate does not swell the blocks
     for block in itertools.chain([first], blocks):
         for start in range(0, len(block), step):
-            yield stream.resample_chunk(np.ascontiguousarray(block[start : start + step]))
-    yield stream.resample_chunk(first[:0].copy(), last=True)
+            yield stream.resample_chunk(np.ascontiguousarray(block[start : start + step]).view(real)).view(first.dtype)
+    yield stream.resample_chunk(np.zeros((0, width), real), last=True).view(first.dtype)

@@ -1,5 +1,7 @@
 """EDF, EDF+ and BDF. edfio reads the header. It holds whole files in memory, so samples go record by record."""
 
+import collections
+import math
 import re
 import shutil
 import warnings
@@ -13,15 +15,18 @@ import numpy as np
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError
 from .blocks import Queue
-from .recording import BLOCK_SAMPLES, Channel, Recording, Replacement
+from .recording import BLOCK_SAMPLES, Channel, Gap, NoSignalError, Recording, Replacement
 
 _FIXED_HEADER = 256  # bytes, and as many again for each signal
-_RECORD_COUNT, _SIGNAL_COUNT = slice(236, 244), slice(252, 256)
+_VARIANT, _RECORD_COUNT, _DURATION, _SIGNAL_COUNT = slice(195, 197), slice(236, 244), slice(244, 252), slice(252, 256)
+_LABELS, _RANGES = (0, 16), (104, 136)  # where these fields of the signals begin and end, in bytes for each signal
+_ONSET = re.compile(rb"[+-]\d+(?:[.,]\d*)?")
+_STRETCH, _BUSY = 64, 0.2  # samples, and the share of them at which a signal changes, somewhere, and a marker does not
 _BOOKKEEPING = re.compile(r"status|trigger|trig\b|marker|event|stim|sti\b|counter", re.IGNORECASE)
 
 
 class EdfFile(Recording):
-    """Gaps in an EDF+D file are closed up: its records are read as one stream."""
+    """The records of an EDF+D file are read as one stream, and `gaps` says where time passed between them."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -35,36 +40,83 @@ class EdfFile(Recording):
                 f"{path} is truncated: it holds {self._records} of {declared} records, so copy it again."
             )
         self._records = self._records if declared < 0 else declared  # -1: the recorder never came back to say
-        if self._records <= 0 or not self._signals:
+        if not self._signals:
+            raise NoSignalError(f"{path} holds annotations and no samples: name the recording that they belong to.")
+        if self._records <= 0:
             raise AdaptiveError(f"{path} holds no samples.")
+        markers = self._markers()
         self.channels = [
             Channel(
                 signal.label,
-                signal.sampling_frequency,
+                signal.sampling_frequency if self._duration else None,
                 self._records * signal.samples_per_data_record,
-                not _BOOKKEEPING.match(signal.label),
+                column not in markers and not _BOOKKEEPING.match(signal.label),
             )
-            for signal in self._signals
+            for column, signal in enumerate(self._signals)
         ]
 
     def _read_header(self) -> int:
         """Returns the declared number of records."""
         with self.path.open("rb") as file:
-            header = file.read(_FIXED_HEADER)
+            header = bytearray(file.read(_FIXED_HEADER))
             count = int(header[_SIGNAL_COUNT])
             header += file.read(_FIXED_HEADER * max(0, count))
         self._header_bytes, self._width = _FIXED_HEADER * (count + 1), 3 if header[0] == 0xFF else 2
+        self._is_discontinuous = header[_VARIANT] == b"+D"
+        labels, ranges = (slice(*(_FIXED_HEADER + count * place for place in field)) for field in (_LABELS, _RANGES))
+        for numbers in _DURATION, ranges:
+            header[numbers] = header[numbers].replace(b",", b".")
+        if not 0 <= (duration := float(header[_DURATION])) < math.inf:
+            raise ValueError("no duration")
+        self._duration = duration
+        header[_DURATION] = header[_DURATION] if duration else b"1".ljust(8)  # edfio would divide by it
+        header[labels] = header[labels].replace(b"DF Annotations", b"DF annotations")  # or edfio would hide them
         with warnings.catch_warnings(action="ignore"):  # it misses the records, which it was not given
             read: Any = edfio.read_bdf if self._width == 3 else edfio.read_edf
-            parsed = read(header, header_encoding="latin-1")
-        sizes = [signal.samples_per_data_record * self._width for signal in parsed._signals]  # with annotations
+            signals = read(bytes(header), header_encoding="latin-1").signals
+        sizes = [signal.samples_per_data_record * self._width for signal in signals]
         if len(header) < self._header_bytes or min(sizes) <= 0:
             raise ValueError("no samples")
-        starts = dict(zip(map(id, parsed._signals), np.cumsum([0, *sizes]).tolist(), strict=False))
-        self._signals, self._record_bytes = parsed.signals, sum(sizes)
-        self._starts = [starts[id(signal)] for signal in self._signals]
+        self._signals, self._starts, self._annotations, self._record_bytes = [], [], [], 0
+        for signal, size in zip(signals, sizes, strict=True):
+            if signal.label[1:] == "DF annotations":
+                self._annotations.append(slice(self._record_bytes, self._record_bytes + size))
+            else:
+                self._signals.append(signal)
+                self._starts.append(self._record_bytes)
+            self._record_bytes += size
         self._scales = [_scale(signal) for signal in self._signals]
         return int(header[_RECORD_COUNT])
+
+    def _markers(self) -> set[int]:
+        """The channels that only ever step between levels, whatever they are named."""
+        quiet, extremes = set(range(len(self._signals))), collections.defaultdict(set)
+        for _, records in self._batches(self.path):
+            for column in list(quiet):
+                digital = self._digital(records, column)
+                extremes[column] |= {digital.min(), digital.max()}
+                if _varies(digital):
+                    quiet.remove(column)
+            if not quiet:
+                break
+        return {column for column in quiet if len(extremes[column]) > 1}  # one level is a loose lead
+
+    def gaps(self, rate: float | None) -> list[Gap]:
+        """Each record's annotations begin with the time at which it starts."""
+        if not (self._is_discontinuous and self._annotations and self._duration):
+            return []
+        stamps = [
+            _ONSET.match(record.tobytes())
+            for _, records in self._batches(self.path)
+            for record in records[:, self._annotations[0]]
+        ]
+        if not all(stamps):
+            raise AdaptiveError(f"{self.path} has gaps, but does not say where: write it as {self.path.suffix}.")
+        onsets = np.array([float(stamp[0].replace(b",", b".")) for stamp in stamps if stamp])
+        signal = next((each for each in self._signals if each.sampling_frequency == rate), self._signals[0])
+        late = (onsets - onsets[0] - self._duration * np.arange(len(onsets))) * signal.sampling_frequency
+        lengths = np.diff(np.maximum.accumulate(np.rint(late)), prepend=0)
+        return [Gap(int(n) * signal.samples_per_data_record, int(lengths[n])) for n in np.flatnonzero(lengths)]
 
     def _batches(self, path: Path) -> Iterator[tuple[int, Array]]:
         """Each batch of records, as [records, bytes], after its place in the file."""
@@ -124,3 +176,12 @@ def _scale(signal: Any) -> tuple[float, float]:
     if physical == 0 or digital == 0:
         return 1.0, 0.0
     return physical / digital, signal.physical_min - physical / digital * signal.digital_min
+
+
+def _varies(digital: Array) -> bool:
+    """Whether some short stretch keeps changing, among more than two levels."""
+    width = min(_STRETCH, len(digital))
+    stretches = digital[: len(digital) // width * width].reshape(-1, width)
+    busy = stretches[np.count_nonzero(np.diff(stretches), axis=1) >= _BUSY * (width - 1)]
+    is_between = (busy > busy.min(axis=1, keepdims=True)) & (busy < busy.max(axis=1, keepdims=True))
+    return bool(is_between.any())

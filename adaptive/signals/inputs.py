@@ -13,8 +13,9 @@ import numpy as np
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError, require_number
 from ..samples import MAX_MAGNITUDE
-from .audio import AudioFile, format_of
+from .audio import format_of, open_sound
 from .blocks import Queue, fork, resampled
+from .iq import IQ_SUFFIXES, IqFile
 from .npy import NpyFile
 from .recording import MAX_RATE, PIPE, Recording
 
@@ -59,9 +60,10 @@ class Signal:
 
     def by_rate(self) -> list["Signal"]:
         """The channels in groups that share a rate."""
-        groups: dict[float | None, list[int]] = {}
+        groups: dict[tuple[float | None, int | None], list[int]] = {}
         for column in self.columns:
-            groups.setdefault(self.recording.channels[column].rate, []).append(column)
+            channel = self.recording.channels[column]
+            groups.setdefault((channel.rate, channel.frames), []).append(column)
         return [dataclasses.replace(self, columns=columns) for columns in groups.values()]
 
     def pick(self, selector: str) -> "Signal":
@@ -72,7 +74,8 @@ class Signal:
         """The samples. Missing ones are NaN if `gaps` are allowed, and an error if not."""
         position, _ = 0, self.rate
         for block in self.recording.read(self.columns):
-            if not max(block.max(), -block.min()) < MAX_MAGNITUDE:
+            sizes = np.abs(block) if self.recording.is_complex else block
+            if not max(sizes.max(), -sizes.min()) < MAX_MAGNITUDE:
                 self._refuse(block, position, gaps)
             position += len(block)
             yield block
@@ -128,7 +131,7 @@ def split_name(name: str) -> tuple[Path, str | None]:
 
 def is_recording(path: Path) -> bool:
     """Whether a file's name is that of something that can be read."""
-    return path.suffix.lower() in (".npy", *TABLE_SUFFIXES, *EDF_SUFFIXES) or format_of(path) is not None
+    return path.suffix.lower() in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES, *EDF_SUFFIXES) or format_of(path) is not None
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -164,7 +167,9 @@ def _open_recording(path: Path) -> Recording:
         from .edf import EdfFile
 
         return EdfFile(path)
-    return NpyFile(path) if suffix == ".npy" else AudioFile(path)
+    if suffix in IQ_SUFFIXES:
+        return IqFile(path)
+    return NpyFile(path) if suffix == ".npy" else open_sound(path)
 
 
 def side_by_side(first: Signal, second: Signal, *, gaps: bool = False) -> tuple[Queue, Queue]:

@@ -14,7 +14,7 @@ from .recording import BLOCK_SAMPLES, Channel, Recording, Replacement
 
 
 class NpyFile(Recording):
-    """A real array of one or two axes, of which the longer is time."""
+    """A real or complex array of one or two axes, of which the longer is time."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -24,11 +24,10 @@ class NpyFile(Recording):
             raise AdaptiveError(
                 f"{path} is not a whole .npy file of numbers: save it again with numpy.save."
             ) from error
-        if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or array.size == 0:
-            raise AdaptiveError(
-                f"{path} holds {array.dtype} of shape {array.shape}, not real samples on one or two axes."
-            )
+        if array.dtype.kind not in "biufc" or array.ndim not in (1, 2) or array.size == 0:
+            raise AdaptiveError(f"{path} holds {array.dtype} of shape {array.shape}, not samples on one or two axes.")
         self._shape, self._dtype = array.shape, as_samples("", array[:0]).dtype
+        self.is_complex = array.dtype.kind == "c"
         self._frames, width = _by_time(array).shape
         require_channels(str(path), width)
         self.channels = [Channel(f"channel {n + 1}", None, self._frames) for n in range(width)]

@@ -10,10 +10,14 @@ import numpy as np
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError
 from .atomic import replacing
-from .audio import AudioFile, format_of, write_audio
+from .audio import Sound, format_of, write_audio
+from .blocks import reopened
 from .inputs import TABLE_SUFFIXES, Signal, same_file
+from .iq import IQ_SUFFIXES, write_iq
 from .npy import write_npy
-from .recording import PIPE, Recording, Replacement
+from .recording import PIPE, Gap, Recording, Replacement
+
+_MOST_FILLED = 2**30  # samples in gaps, over all channels
 
 
 def require_writable(path: Path, inputs: Iterable[Signal], *, force: bool) -> None:
@@ -45,13 +49,21 @@ def write_signal(
     """Write a new file of the kind that `path` names. Returns the samples clipped.
 
     Audio takes its format and tags from `like`, and is otherwise float. A table takes its columns of time,
-    markers and text from `like`, or else its time from the rate.
+    markers and text from `like`, or else its time from the rate. A gap in `like` is a jump in that time, silence in
+    audio, and NaN in an array.
     """
-    suffix, source = path.suffix.lower(), like if isinstance(like, AudioFile) else None
+    suffix, source = path.suffix.lower(), like if isinstance(like, Sound) else None
     is_audio = source.can_rewrite(path) if source else format_of(path) is not None
-    if not is_audio and suffix not in (".npy", *TABLE_SUFFIXES):
+    if not is_audio and suffix not in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES):
         own = f"{like.path.suffix} like its input, " if like and like.path.suffix and not source else ""
         raise AdaptiveError(f"Cannot tell how to write {path}: end its name in {own}.wav, .flac, .csv or .npy.")
+    gaps = like.gaps(rate) if like else []
+    if gaps and suffix not in TABLE_SUFFIXES:
+        if (missing := sum(gap.length for gap in gaps)) * len(names) > _MOST_FILLED:
+            raise AdaptiveError(f"The input's gaps are too long to fill in {path}: name it like the input, or .csv.")
+        blocks, frames = reopened(blocks, gaps, 0 if is_audio else np.nan), frames and frames + missing
+    if is_audio or suffix in TABLE_SUFFIXES:
+        blocks = _real(blocks, path)
     with _draft(path) as draft:
         if is_audio:
             if rate is None:
@@ -59,11 +71,13 @@ def write_signal(
             return write_audio(draft, path, blocks, rate, len(names), frames, source)
         if suffix == ".npy":
             write_npy(draft, blocks, len(names), flat=len(names) == 1)
+        elif suffix in IQ_SUFFIXES:
+            write_iq(draft, path, blocks, len(names))
         else:
             from .tables.file import write_table
 
             if rate is not None and not (like and like.clock):
-                names, blocks = ["time", *names], _timed(blocks, rate)
+                names, blocks = ["time", *names], _timed(blocks, rate, gaps)
             write_table(draft, path, names, blocks, like)
     return 0
 
@@ -75,9 +89,11 @@ def write_copy(path: Path, parts: Sequence[tuple[Signal, Iterable[Array]]], *, w
     alone, unless it is to be `whole`.
     """
     (signal, blocks), recording = parts[0], parts[0][0].recording
-    if recording.can_rewrite(path) and (whole or not isinstance(recording, AudioFile)):
+    if recording.can_rewrite(path) and (whole or not isinstance(recording, Sound)):
+        holds_complex = path.suffix.lower() in (".npy", *IQ_SUFFIXES)
+        new = [Replacement(part.columns, samples if holds_complex else _real(samples, path)) for part, samples in parts]
         with _draft(path) as draft:
-            return recording.rewrite(draft, path, [Replacement(part.columns, samples) for part, samples in parts])
+            return recording.rewrite(draft, path, new)
     if len(parts) > 1:
         raise AdaptiveError(
             f"The channels of {signal.label} differ in rate: end {path} in {recording.path.suffix}, or pick some."
@@ -89,8 +105,16 @@ def _draft(path: Path) -> contextlib.AbstractContextManager[Path]:
     return contextlib.nullcontext(PIPE) if path == PIPE else replacing(path)
 
 
-def _timed(blocks: Iterable[Array], rate: float) -> Iterator[Array]:
-    start = 0
+def _real(blocks: Iterable[Array], path: Path) -> Iterator[Array]:
     for block in blocks:
-        yield np.column_stack([np.arange(start, start + len(block)) / rate, block])
+        if np.iscomplexobj(block):
+            raise AdaptiveError(f"{path} cannot hold complex samples: name it .npy or .cf32.")
+        yield block
+
+
+def _timed(blocks: Iterable[Array], rate: float, gaps: Sequence[Gap]) -> Iterator[Array]:
+    start, ends, missed = 0, np.array([gap.frame for gap in gaps]), np.cumsum([0, *(gap.length for gap in gaps)])
+    for block in blocks:
+        frames = np.arange(start, start + len(block))
+        yield np.column_stack([(frames + missed[np.searchsorted(ends, frames, "right")]) / rate, block])
         start += len(block)

@@ -4,6 +4,7 @@ import atexit
 import concurrent.futures
 import contextlib
 import functools
+import os
 import queue
 import threading
 from collections.abc import Callable
@@ -59,8 +60,18 @@ def operator() -> _Operator:
     return _Operator()
 
 
+def start() -> None:
+    """Start PortAudio, if it has not been. sounddevice silences standard error meanwhile, and for good in a hang."""
+    with contextlib.ExitStack() as restoring:
+        with contextlib.suppress(OSError):  # it may be closed
+            restoring.callback(os.close, saved := os.dup(2))
+            restoring.callback(os.dup2, saved, 2)
+        operator().call(library)
+
+
 @functools.cache
 def library() -> Any:
+    """sounddevice. Its `_exit_handler` is the one private name that is used."""
     try:
         import sounddevice
     except OSError as error:

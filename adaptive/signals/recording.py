@@ -14,6 +14,10 @@ MAX_RATE = 1e9  # Hz
 _NAMES_SHOWN = 12
 
 
+class NoSignalError(AdaptiveError):
+    """A file is in good order, but holds something else: a silent film, or annotations alone."""
+
+
 class Channel(NamedTuple):
     name: str
     rate: float | None  # None where the file does not say
@@ -28,11 +32,19 @@ class Replacement(NamedTuple):
     blocks: Iterable[Array]
 
 
+class Gap(NamedTuple):
+    """A pause in a recording, which its blocks do not show."""
+
+    frame: int  # the first after it
+    length: int  # frames
+
+
 class Recording(ABC):
     """An open file, read in blocks of [frames, channels]."""
 
     path: Path
     channels: list[Channel]
+    is_complex = False
     labels: Sequence[int] = ()  # the columns of a table that hold no signal: times, markers, text
     clock: Sequence[int] = ()  # those of them that give the time
 
@@ -52,6 +64,10 @@ class Recording(ABC):
         """The cells of some of the `labels`, and then without end those that would follow them."""
         return iter(())
 
+    def gaps(self, rate: float | None) -> list[Gap]:
+        """Those of the channels at this rate."""
+        return []
+
     def columns_but(self, *groups: Iterable[int]) -> list[int]:
         """Those that are in none of the groups."""
         return sorted(set(range(len(self.channels))).difference(*groups))
@@ -62,7 +78,7 @@ class Recording(ABC):
 
     @property
     def label(self) -> str:
-        return "standard input" if self.path == PIPE else str(self.path)
+        return label_of(self.path)
 
     def find(self, selector: str) -> list[int]:
         """The columns that a comma-separated list of names, numbers from 1, or ranges like 2-5 picks."""
@@ -92,3 +108,7 @@ class Recording(ABC):
     def listing(self, columns: Sequence[int]) -> str:
         """Channel names for a message."""
         return first_few((self.channels[column].name for column in columns), _NAMES_SHOWN)
+
+
+def label_of(path: Path) -> str:
+    return "standard input" if path == PIPE else str(path)

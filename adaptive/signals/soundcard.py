@@ -51,6 +51,7 @@ def devices() -> list[Device]:
             for found in library.query_devices()
         ]
 
+    portaudio.start()
     return portaudio.operator().call(ask)
 
 

@@ -3,30 +3,38 @@
 import argparse
 import collections
 import concurrent.futures
+import contextlib
+import functools
 import os
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from adaptive.errors import AdaptiveError, first_few, require_count
 from adaptive.parallel import cores
-from adaptive.signals.atomic import remove_drafts
+from adaptive.signals.atomic import BusyError, claim
 from adaptive.signals.inputs import is_recording, same_file, split_name
+from adaptive.signals.recording import NoSignalError
 
 from . import options
+from .cluster import on_cluster
+from .folders import contents, is_prose
 from .progress import cancelled, progress_bar
+from .provenance import Provenance
 from .report import Report, counted, sentence
 
 Clean = Callable[[argparse.Namespace, str], Report]
 
 _MAX_JOBS = 256
 _NAMES_SHOWN = 5
-_CONNECT_SECONDS = 10
+_BUSY_SECONDS = 0.05
 
 
 class _Job(NamedTuple):
     name: str
     arguments: argparse.Namespace
+    was_found: bool  # in a folder, and not named by the user
 
 
 def add_arguments(parser: argparse.ArgumentParser, metavar: str, what: str) -> None:
@@ -40,16 +48,23 @@ def add_arguments(parser: argparse.ArgumentParser, metavar: str, what: str) -> N
 
 def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     """Clean one file, or many. Of many, those already done are skipped, and a bad one does not stop the rest."""
-    first, *more = arguments.inputs
-    if not (more or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler):
-        return clean(arguments, first)
-    jobs, others = _jobs(arguments)
-    waiting = [job for job in jobs if arguments.force or not job.arguments.output.is_file()]
-    outcomes = {job.name: {"status": "skipped", "output": job.arguments.output} for job in jobs}
-    with progress_bar(counted(len(waiting), "file"), len(waiting)) as advance:
-        for name, outcome in (_on_cluster if arguments.scheduler else _on_threads)(clean, waiting, arguments):
-            outcomes[name] = outcome
+    if not options.is_batch(arguments):
+        return clean(arguments, arguments.inputs[0])
+    (jobs, others), attempt = _jobs(arguments), functools.partial(_attempt, clean)
+    outcomes: dict[str, dict[str, Any]] = {job.name: {} for job in jobs}
+    with progress_bar(counted(len(jobs), "file"), len(jobs)) as advance:
+        for job, outcome in (
+            on_cluster(attempt, jobs, arguments.scheduler)
+            if arguments.scheduler
+            else _on_threads(attempt, jobs, arguments.jobs)
+        ):
+            outcomes[job.name] = outcome
+            if outcome["status"] == "passed over":
+                others.append(job.name)
+                del outcomes[job.name]
             advance(1)
+    if not outcomes:
+        raise AdaptiveError(f"There are no recordings in {', '.join(arguments.inputs)}.")
     counts = collections.Counter(outcome["status"] for outcome in outcomes.values())
     figures = {status: counts[status] for status in ("done", "skipped", "failed")}
     report = Report(
@@ -64,9 +79,9 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
         f"{name}: {warning}" for name, outcome in outcomes.items() for warning in outcome.get("warnings", [])
     ]
     if others:
-        report.figures["passed_over"] = others
+        report.figures["passed_over"] = others = sorted(others)
         shown = first_few(others, _NAMES_SHOWN)
-        report.warnings.append(f"Passed over {counted(len(others), 'file')} of a kind that is not read: {shown}.")
+        report.warnings.append(f"Passed over {counted(len(others), 'file')} with no recording to read: {shown}.")
     failed = [name for name, outcome in outcomes.items() if outcome["status"] == "failed"]
     report.lines += [f"Failed {name}: {outcomes[name]['error']}" for name in failed]
     report.failure = (
@@ -89,8 +104,6 @@ def _jobs(arguments: argparse.Namespace) -> tuple[list[_Job], list[str]]:
             raise AdaptiveError(
                 f"{named[relative]} and {name} would both be written to {folder / relative}: clean them apart."
             )
-    if not named:
-        raise AdaptiveError(f"There are no recordings in {', '.join(arguments.inputs)}.")
     sources = {split_name(name)[0].resolve() for name in named.values()}
     place = os.path.abspath if arguments.scheduler else str  # workers start in other folders
     jobs = []
@@ -107,6 +120,7 @@ def _jobs(arguments: argparse.Namespace) -> tuple[list[_Job], list[str]]:
                 argparse.Namespace(
                     **vars(arguments) | {"output": Path(place(folder / relative)), "reference": reference}
                 ),
+                name not in arguments.inputs,
             )
         )
     return jobs, others
@@ -119,62 +133,50 @@ def _files(names: list[str], output: Path) -> tuple[list[tuple[str, Path]], list
         if not (folder := Path(name)).is_dir():
             files.append((name, Path(split_name(name)[0].name)))
             continue
-        for path in _contents(folder, output):
-            if is_recording(path):
+        for path in contents(folder, output):
+            if is_recording(path) and not path.is_dir():
                 files.append((str(path), path.relative_to(folder)))
             else:
                 others.append(str(path))
     return files, others
 
 
-def _contents(folder: Path, output: Path) -> Iterator[Path]:
-    """The files at every depth, but for hidden ones and earlier results."""
-    output = output.resolve()
-    holds_output = not folder.resolve().is_relative_to(output)
-    for path in sorted(folder.rglob("*")):
-        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.is_file() and not is_hidden and not (holds_output and path.resolve().is_relative_to(output)):
-            yield path
-
-
 def _attempt(clean: Clean, job: _Job) -> dict[str, Any]:
+    output: Path = job.arguments.output
     try:
-        job.arguments.output.parent.mkdir(parents=True, exist_ok=True)
-        remove_drafts(job.arguments.output)
-        report = clean(job.arguments, job.name)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        while not cancelled.is_set():
+            with contextlib.suppress(BusyError), claim(output):
+                return _finish(clean, job)
+            time.sleep(_BUSY_SECONDS)  # another batch has this file in hand, and may yet fail
+        raise KeyboardInterrupt
     except Exception as error:  # whatever is wrong with one file, the others go on
+        with contextlib.suppress(OSError):
+            if job.was_found and (isinstance(error, NoSignalError) or is_prose(Path(job.name))):
+                return {"status": "passed over"}
         return {"status": "failed", "error": sentence(error)}
+
+
+def _finish(clean: Clean, job: _Job) -> dict[str, Any]:
+    provenance = Provenance(clean.__module__.rpartition(".")[2], job.arguments, job.name)
+    if job.arguments.output.is_file() and not job.arguments.force:
+        provenance.require_finished()
+        return {"status": "skipped", "output": job.arguments.output}
+    report = clean(job.arguments, job.name)
+    provenance.record()
     return {"status": "done", **report.figures, "warnings": report.warnings}
 
 
-def _on_threads(clean: Clean, jobs: list[_Job], arguments: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any]]]:
-    threads = cores() if arguments.jobs is None else arguments.jobs
+def _on_threads(
+    attempt: Callable[[_Job], dict[str, Any]], jobs: list[_Job], threads: int | None
+) -> Iterator[tuple[_Job, dict[str, Any]]]:
+    threads = cores() if threads is None else threads
     require_count("--jobs", threads, _MAX_JOBS)
     pool = concurrent.futures.ThreadPoolExecutor(threads)
     try:
-        names = {pool.submit(_attempt, clean, job): job.name for job in jobs}
-        yield from ((names[future], future.result()) for future in concurrent.futures.as_completed(names))
+        futures = {pool.submit(attempt, job): job for job in jobs}
+        yield from ((futures[future], future.result()) for future in concurrent.futures.as_completed(futures))
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
         cancelled.clear()
-
-
-def _on_cluster(clean: Clean, jobs: list[_Job], arguments: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any]]]:
-    try:
-        import distributed
-    except ImportError as error:
-        raise AdaptiveError("--scheduler needs Dask: install this package with its `cluster` extra.") from error
-    try:
-        client = distributed.Client(arguments.scheduler, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise AdaptiveError(
-            f"Cannot reach a Dask scheduler at {arguments.scheduler}: check that it runs there."
-        ) from error
-    with client:
-        for job in jobs:  # a worker may die just after it has written a file, and its successor must not balk at that
-            job.arguments.force = True
-        names = {client.submit(_attempt, clean, job, pure=False): job.name for job in jobs}
-        for future in distributed.as_completed(names):
-            lost = {"status": "failed", "error": "The cluster lost this file, or it killed several workers."}
-            yield names[future], future.result() if future.status == "finished" else lost

@@ -7,8 +7,9 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from adaptive import __version__
 from adaptive.errors import AdaptiveError
 
 from .report import Report, printable, sentence
@@ -66,7 +67,7 @@ def main(words: Sequence[str] | None = None) -> int:
             signal.signal(signal.Signals[name], signal.default_int_handler)
     try:
         arguments = parse(sys.argv[1:] if words is None else words)
-        report: Report = arguments.run(arguments)
+        report = _run(arguments)
         report.show(as_json=arguments.json, to=sys.stderr if str(arguments.output) == "-" else sys.stdout)
         return _fail(report.failure) if report.failure else 0
     except KeyboardInterrupt:
@@ -81,12 +82,20 @@ def main(words: Sequence[str] | None = None) -> int:
         log.removeHandler(notices)
 
 
+def _run(arguments: argparse.Namespace) -> Report:
+    run: Callable[[argparse.Namespace], Report] = arguments.run
+    if arguments.output is None:
+        return run(arguments)
+    from .options import claim_outputs
+
+    with claim_outputs(arguments):
+        return run(arguments)
+
+
 def _fail(message: str) -> int:
     print(f"adaptive: {printable(message)}", file=sys.stderr)
     return 1
 
 
 def _version(_: argparse.Namespace) -> Report:
-    from importlib import metadata
-
-    return Report([f"adaptive {metadata.version('adaptive-dsp')}"], {})
+    return Report([f"adaptive {__version__}"], {})

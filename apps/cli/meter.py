@@ -26,7 +26,7 @@ class Meter:
             if self._detailed and len(block):
                 self._keep(block)
             self.frames += len(block)
-            self.energy += float(np.einsum("ij,ij->", block, block))
+            self.energy += float(np.einsum("ij,ij->", block, block.conj()).real)
             yield block
 
     @property
@@ -49,7 +49,9 @@ class Meter:
                 np.bincount(np.arange(len(self._envelope)) // 2, self._envelope),
                 2 * self._step,
             )
-        added = np.bincount((self.frames + np.arange(len(block))) // self._step, np.nan_to_num(block**2).mean(axis=1))
+        added = np.bincount(
+            (self.frames + np.arange(len(block))) // self._step, np.nan_to_num(np.abs(block) ** 2).mean(axis=1)
+        )
         self._envelope = added + np.pad(self._envelope, (0, len(added) - len(self._envelope)))
 
 

@@ -1,13 +1,16 @@
 """Options that mean the same in every command."""
 
 import argparse
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from adaptive.errors import AdaptiveError
 from adaptive.signals import Signal, require_writable
+from adaptive.signals.atomic import claim
+from adaptive.signals.recording import PIPE
 
 SIGNAL = "a file, FILE:CHANNELS by name or number from 1, or - for WAV on a pipe"
 REFERENCE = "a second file, or a channel of the first by name or number"
@@ -35,6 +38,25 @@ def add_force(parser: argparse.ArgumentParser) -> None:
 
 def add_plot(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+
+
+def is_batch(arguments: argparse.Namespace) -> bool:
+    """Whether the output is a folder of cleaned files."""
+    if not hasattr(arguments, "inputs"):
+        return False
+    first, *more = arguments.inputs
+    return bool(more or Path(first).is_dir() or arguments.to_folder or arguments.output.is_dir() or arguments.scheduler)
+
+
+@contextlib.contextmanager
+def claim_outputs(arguments: argparse.Namespace) -> Iterator[None]:
+    """Keep other commands from the files that this one is to write. A batch claims each as it comes to it."""
+    paths = [] if is_batch(arguments) else [getattr(arguments, name, None) for name in ("output", "plot", "save")]
+    with contextlib.ExitStack() as claims:
+        for path in {path.resolve(): path for path in paths if path not in (None, PIPE)}.values():
+            if path.is_file() or not path.exists():
+                claims.enter_context(claim(path))
+        yield
 
 
 def check_outputs(arguments: argparse.Namespace, inputs: Iterable[Signal | None], *others: Path | None) -> None:

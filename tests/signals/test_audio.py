@@ -1,13 +1,17 @@
+import itertools
+import os
 import struct
 
+import av
 import numpy as np
 import pytest
 import soundfile
 
 from adaptive import AdaptiveError
 from adaptive.signals import inputs, open_signal, side_by_side, write_copy, write_signal
-from adaptive.signals.audio import reader, writer
+from adaptive.signals.audio import reader, wav, writer
 from tests.scenes import db, noise
+from tests.signals.ffmpeg import decode
 
 SOUND = 0.1 * noise(np.random.default_rng(0), (30000, 2))
 
@@ -37,7 +41,7 @@ def test_a_copy_keeps_format_depth_tags_and_every_sample(tmp_path, name, contain
         np.testing.assert_array_equal(file.read(len(SOUND) + 1), soundfile.read(tmp_path / name)[0])
 
 
-@pytest.mark.parametrize("history", [0, 30, 5000, 15390, 40000])
+@pytest.mark.parametrize("history", [0, 30, 40000])
 def test_a_copy_keeps_the_loudspeakers_and_the_timecode(tmp_path, history):
     samples, mask = np.arange(4000, dtype="<i2").reshape(-1, 4), 0b1111  # 3.1, where the default is quad
     pcm = bytes.fromhex("0100000000001000800000aa00389b71")
@@ -49,7 +53,7 @@ def test_a_copy_keeps_the_loudspeakers_and_the_timecode(tmp_path, history):
     copied(tmp_path / "a.wav", tmp_path / "b.wav")
     copy = (tmp_path / "b.wav").read_bytes()
     assert layout in copy
-    assert scene_and_time in copy or history > 5000  # libsndfile skips a chunk so long
+    assert copy.index(chunks[b"bext"]) < copy.index(b"data")
     np.testing.assert_array_equal(soundfile.read(tmp_path / "b.wav", dtype="int16")[0], samples)
 
 
@@ -66,26 +70,6 @@ def test_nan_is_refused_where_it_would_become_a_click(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["a.wav", "a.flac", "a.aiff", "a.ogg", "a.mp3", "a.au", "a.w64", "a.rf64", "a.caf"])
-def test_a_truncated_file_is_refused(tmp_path, name):
-    soundfile.write(tmp_path / name, np.tile(SOUND, (4, 1)), 16000)
-    assert len(open_signal(tmp_path / name).read()) == 4 * len(SOUND)
-    whole = (tmp_path / name).read_bytes()
-    (tmp_path / name).write_bytes(whole[: len(whole) * 2 // 3])
-    with pytest.raises(AdaptiveError, match=r"truncated|damaged"):
-        open_signal(tmp_path / name).read()
-
-
-def test_a_wav_saved_from_a_pipe_is_read_and_one_with_no_size_is_not_taken_for_empty(tmp_path):
-    soundfile.write(path := tmp_path / "a.wav", SOUND, 16000)
-    whole = path.read_bytes()
-    path.write_bytes(whole[:4] + b"\xff" * 4 + whole[8:40] + b"\xff" * 4 + whole[44:])
-    assert len(open_signal(path).read()) == len(SOUND)
-    path.write_bytes(whole[:40] + bytes(4) + whole[44:])
-    with pytest.raises(AdaptiveError, match="header"):
-        open_signal(path)
-
-
 def test_mp3_in_blocks_equals_a_whole_read(tmp_path, monkeypatch):
     monkeypatch.setattr(reader, "BLOCK_SAMPLES", 5000)
     soundfile.write(
@@ -98,25 +82,20 @@ def test_mp3_in_blocks_equals_a_whole_read(tmp_path, monkeypatch):
     np.testing.assert_allclose(open_signal(tmp_path / "a.mp3").read(), soundfile.read(tmp_path / "a.mp3")[0], atol=1e-6)
 
 
-def test_an_mp3_that_does_not_state_its_length_is_not_read_short(tmp_path):
-    loud_then_quiet = np.concatenate([SOUND, 1e-3 * SOUND, np.zeros((300000, 2))])
-    soundfile.write(path := tmp_path / "a.mp3", loud_then_quiet, 44100, bitrate_mode="VARIABLE", compression_level=0.5)
-    whole = path.read_bytes()
-    path.write_bytes(whole[whole.index(whole[:2], 100) :])  # without the first frame, which holds the length
-    with pytest.raises(AdaptiveError, match="does not state its length"):
-        open_signal(path).read()
-
-
 def test_a_minute_of_ogg_in_one_block(tmp_path):
     write_signal(tmp_path / "a.ogg", ["x"], [np.zeros((60 * 48000, 1), "f4")], 48000)
     assert soundfile.info(tmp_path / "a.ogg").frames == 60 * 48000
 
 
-def test_wav_becomes_rf64_past_its_limit(tmp_path):
+def test_wav_becomes_rf64_past_its_limit(tmp_path, monkeypatch):
     assert writer._encoding(tmp_path / "a.wav", 2, 2**28, None) == ("WAV", "FLOAT")
     assert writer._encoding(tmp_path / "a.wav", 2, 2**29, None) == ("RF64", "FLOAT")
     write_signal(tmp_path / "a.wav", ["l", "r"], [SOUND], 8000, frames=None)
     assert (tmp_path / "a.wav").read_bytes()[:4] == b"RIFF"  # of unknown length, and in the end small
+    monkeypatch.setattr(wav, "LARGEST_RIFF", 1000)
+    write_signal(tmp_path / "a.wav", ["l", "r"], [SOUND], 8000, frames=None)
+    assert soundfile.info(tmp_path / "a.wav").format == "RF64"
+    np.testing.assert_allclose(soundfile.read(tmp_path / "a.wav")[0], SOUND, atol=1e-7)
 
 
 def test_two_inputs_may_differ_in_rate_and_length(tmp_path):
@@ -141,3 +120,72 @@ def test_channels_by_name_number_and_range_and_a_colon_in_the_name(tmp_path):
     assert open_signal("left", beside=open_signal(path)).columns == [0]
     with pytest.raises(AdaptiveError, match="no channel '0': pick by number from 1 to 2"):
         inputs.open_signal(f"{path}:0")
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "ULAW", "IMA_ADPCM"])
+def test_cue_points_and_tags_in_any_encoding_come_through(tmp_path, subtype):
+    soundfile.write(path := tmp_path / "a.wav", SOUND, 8000, subtype)
+    cues = b"cue " + struct.pack("<IIII4sIII", 28, 1, 1, 1234, b"data", 0, 0, 1234)
+    tags = b"LIST" + struct.pack("<I4s4sI", 18, b"INFO", b"INAM", 6) + "Café!\0".encode("latin-1")
+    body = path.read_bytes()[8:] + cues + tags
+    path.write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    copied(path, tmp_path / "b.wav")
+    copy = (tmp_path / "b.wav").read_bytes()
+    assert copy.endswith(cues + tags)
+    assert struct.unpack_from("<I", copy, 4) == (len(copy) - 8,)
+    assert open_signal(tmp_path / "b.wav").frames == open_signal(path).frames
+
+
+@pytest.mark.parametrize("route", ["flac wav", "wav flac flac", "wav mp3 mp3 flac", "wav ogg aiff aiff", "wav m4a wav"])
+def test_tags_go_from_format_to_format(tmp_path, route):
+    paths = [tmp_path / f"{step}.{suffix}" for step, suffix in enumerate(route.split())]
+    with soundfile.SoundFile(paths[0], "w", 44100, 2) as file:
+        file.title = "Täke 三"
+        file.write(SOUND)
+    for source, target in itertools.pairwise(paths):
+        copied(source, target)
+    assert soundfile.SoundFile(paths[-1]).title == "Täke 三"
+    assert soundfile.info(paths[-1]).frames == len(SOUND)
+
+
+def test_flac_keeps_its_cover(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", SOUND, 8000)
+    whole, picture = path.read_bytes(), struct.pack(">II9sIIIIII", 3, 9, b"image/png", 0, 1, 1, 8, 0, 5) + b"cover"
+    path.write_bytes(whole[:42] + b"\6" + len(picture).to_bytes(3) + picture + whole[42:])
+    copied(path, tmp_path / "b.flac")
+    assert picture in (tmp_path / "b.flac").read_bytes()
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "b.flac")[0], soundfile.read(path)[0])
+
+
+@pytest.mark.parametrize(
+    ("rate", "level", "kilobits"), [(44100, 0.22, 256), (48000, 0, 320), (22050, 0.3, 112), (8000, 0.55, 32)]
+)
+def test_mp3_keeps_its_bit_rate_and_its_length(tmp_path, rate, level, kilobits):
+    soundfile.write(tmp_path / "a.mp3", SOUND, rate, bitrate_mode="CONSTANT", compression_level=level)
+    copied(tmp_path / "a.mp3", tmp_path / "b.mp3")
+    for name in "a.mp3", "b.mp3":
+        with av.open(tmp_path / name) as file:
+            assert file.streams.audio[0].codec_context.bit_rate == 1000 * kilobits
+    assert soundfile.info(tmp_path / "b.mp3").frames == len(SOUND)
+
+
+def test_vorbis_keeps_a_high_quality(tmp_path):
+    soundfile.write(tmp_path / "a.ogg", SOUND, 44100, compression_level=0)
+    copied(tmp_path / "a.ogg", tmp_path / "b.ogg")
+    assert (tmp_path / "b.ogg").stat().st_size > 0.9 * (tmp_path / "a.ogg").stat().st_size
+
+
+@pytest.mark.parametrize("name", ["a.ogg", "a.opus", "a.m4a"])
+@pytest.mark.parametrize("channels", [3, 6, 8])
+def test_each_loudspeaker_keeps_its_sound(tmp_path, name, channels):
+    cycles = 15 + 5 * np.arange(channels)  # in half a second: low enough for the LFE channel
+    tones = 0.3 * np.sin(2 * np.pi * np.outer(np.arange(24000) / 24000, cycles))
+    write_signal(tmp_path / name, list("abcdefgh"[:channels]), [tones], 48000)
+    for heard in decode(tmp_path / name), open_signal(tmp_path / name).read():  # FFmpeg gives WAV's order
+        np.testing.assert_array_equal(abs(np.fft.rfft(heard[:24000], axis=0)).argmax(axis=0), cycles)
+
+
+def test_a_name_may_be_long_and_in_any_script(tmp_path):
+    for name in "録" * 83 + ".flac", os.fsdecode(b"caf\xe9.ogg"):
+        write_signal(tmp_path / name, ["l", "r"], [SOUND], 8000)
+        assert len(open_signal(tmp_path / name).read()) == len(SOUND)

@@ -1,4 +1,4 @@
-"""EDF, BDF and .npy."""
+"""EDF, BDF, .npy and raw IQ."""
 
 import contextlib
 
@@ -6,9 +6,10 @@ import edfio
 import mne
 import numpy as np
 import pytest
+import soundfile
 
 from adaptive import AdaptiveError
-from adaptive.signals import edf, npy, open_signal, write_copy
+from adaptive.signals import edf, npy, open_signal, side_by_side, write_copy, write_signal
 from tests.recordings import recording
 from tests.scenes import SAMPLES, noise
 
@@ -62,3 +63,72 @@ def test_npy_keeps_its_shape(tmp_path, monkeypatch, shape, dtype, order):
     assert (signal.frames, signal.rate) == (500, None)
     write_copy(tmp_path / "out.npy", [(signal, (block / 2 for block in signal.blocks()))])
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), array / 2)
+
+
+def edf_of(path, rate=100, annotations=None, **channels):
+    signals = [edfio.EdfSignal(x, rate, label=name, physical_range=(-200.5, 200.5)) for name, x in channels.items()]
+    edfio.Edf(signals, annotations=annotations).write(path)
+    return path.read_bytes()
+
+
+def test_markers_are_told_by_their_values_and_poor_signals_are_not_taken_for_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(edf, "BLOCK_SAMPLES", 5000)
+    rng, n = np.random.default_rng(3), np.arange(3000)
+    markers = {"sync": n // 40 % 2, "clock": n % 2, "codes": rng.integers(1, 200, 3000) * (n % 30 == 0)}
+    signals = {
+        "railed": np.where(n < 2800, 200, noise(rng, 3000)),
+        "held": np.repeat(noise(rng, 750), 4),
+        "tone": np.sin(2 * np.pi * n / 5),
+        "flat": 0 * n,
+    }
+    edf_of(tmp_path / "a.edf", **{name: 1.0 * x for name, x in (markers | signals).items()})
+    assert open_signal(tmp_path / "a.edf").names == list(signals)
+
+
+def test_an_edf_header_may_have_decimal_commas_and_no_duration(tmp_path):
+    whole = edf_of(path := tmp_path / "a.edf", Cz=noise(np.random.default_rng(4), 300))
+    expected = open_signal(path).read()
+    for duration, rate in (b"0,5     ", 200), (b"0       ", None):
+        path.write_bytes(whole[:244] + duration + whole[252:].replace(b"200.5", b"200,5"))
+        assert open_signal(path).rate == rate
+        np.testing.assert_array_equal(open_signal(path).read(), expected)
+    edfio.Edf([], annotations=[edfio.EdfAnnotation(0, 30, "Sleep stage W")]).write(path)
+    with pytest.raises(AdaptiveError, match="annotations and no samples"):
+        open_signal(path)
+
+
+def test_the_gaps_of_an_edf_stay_gaps_in_every_output(tmp_path):
+    x = 0.1 * noise(np.random.default_rng(5), 400)
+    whole = edf_of(path := tmp_path / "a.edf", annotations=[edfio.EdfAnnotation(0, None, "go")], Cz=x)
+    path.write_bytes(
+        whole.replace(b"EDF+C", b"EDF+D").replace(b"+2\x14\x14", b"+5\x14\x14").replace(b"+3\x14", b"+8\x14")
+    )
+    signal, places = open_signal(path), np.r_[0:200, 500:600, 800:900]
+    for suffix in "edf", "csv", "npy", "wav":
+        write_copy(tmp_path / f"b.{suffix}", [(signal, signal.blocks())])
+    assert (tmp_path / "b.edf").read_bytes() == path.read_bytes()
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "b.csv", delimiter=",", skiprows=1)[:, 0], places / 100)
+    (expected := np.full(900, np.nan))[places] = signal.read()[:, 0]
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), expected)
+    np.testing.assert_allclose(soundfile.read(tmp_path / "b.wav")[0], np.nan_to_num(expected), atol=1e-7)
+
+
+def test_complex_samples_go_between_npy_and_raw_iq(tmp_path):
+    tone = np.exp(2j * np.pi * 0.01 * np.arange(4000)).astype(np.complex64)
+    np.save(tmp_path / "a.npy", tone)
+    for source, target in ("a.npy", "b.cf32"), ("b.cf32", "c.cf32"), ("c.cf32", "d.npy"):
+        signal = open_signal(tmp_path / source, 1000)
+        write_copy(tmp_path / target, [(signal, signal.blocks())])
+    assert (tmp_path / "c.cf32").read_bytes() == tone.tobytes() == np.load(tmp_path / "d.npy").tobytes()
+    _, halved = side_by_side(open_signal(tmp_path / "a.npy", 500), signal)
+    np.testing.assert_allclose(halved.take(2000)[200:-200, 0], tone[::2][200:-200], atol=1e-4)
+    for name in "e.wav", "e.csv":
+        with pytest.raises(AdaptiveError, match="cannot hold complex"):
+            write_signal(tmp_path / name, ["x"], signal.blocks(), 1000)
+    (tmp_path / "b.cf32").write_bytes(tone.tobytes()[:-4])
+    with pytest.raises(AdaptiveError, match="truncated"):
+        open_signal(tmp_path / "b.cf32")
+    tone[7] = complex(0, np.nan)
+    tone.tofile(tmp_path / "b.cf32")
+    with pytest.raises(AdaptiveError, match=r"missing sample .* sample 8"):
+        open_signal(tmp_path / "b.cf32").read()

@@ -1,28 +1,26 @@
-"""Reading audio files and pipes."""
+"""Audio files, decoded by libsndfile."""
 
-import math
-import os
+import contextlib
+import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import soundfile
 
 from ...compiler.arrays import Array
 from ...errors import AdaptiveError
-from ..blocks import merged, read_ahead
-from ..recording import BLOCK_SAMPLES, PIPE, Channel, Recording, Replacement
-from .formats import BINARY, format_of
-from .metadata import Metadata
-from .writer import write_audio
+from ..recording import BLOCK_SAMPLES
+from . import chunks, flac, mpeg, ogg
+from .formats import native_name
+from .layout import Layout, Metadata, Part, TruncatedError
+from .sound import Sound, changes_midway, truncated
+from .splice import Piece, Splice, bytes_at, size_of
 
-_UNKNOWN_SIZE = 0x7FF00000  # bytes; programs that write to a pipe declare this much or more
-_UNREAD_MP3 = 4096  # bytes that tags may take at the end of an MP3
-_PIPE_FRAMES = 2**13  # few, since a pipe may be live
-_SHORTFALL = re.compile(r"^\s*(?:data|SSND|Data Size|riff|Riff size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_OTHER_SHORTFALL = re.compile(
-    r"seems to be truncated|lacks an end-of-stream|ended unexpectedly|Xing stream size off", re.IGNORECASE
-)
+_UNKNOWN = 2**62  # frames, or more, in a FLAC file that was written to a pipe
+_BUFFER = 2**16  # bytes
+_MPEG_FRAME = 1152  # samples
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -32,83 +30,83 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-class AudioFile(Recording):
-    """Anything that libsndfile reads, or WAV on standard input."""
+class AudioFile(Sound):
+    """Anything that libsndfile reads. Raises its error, or `TruncatedError`, for the caller to put in words."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._unread: soundfile.SoundFile | None = self._open()
-        file = self._unread
-        self.format, self.subtype, self.rate = file.format, file.subtype, file.samplerate
-        self.metadata = Metadata(file)
-        self._frames = None if path == PIPE else self._checked_length(file)
-        names = ["left", "right"] if file.channels == 2 else [f"channel {n + 1}" for n in range(file.channels)]
-        self.channels = [Channel(name, self.rate, self._frames) for name in names]
-
-    def _open(self) -> soundfile.SoundFile:
-        if self.path == PIPE and os.isatty(0):
-            raise AdaptiveError("Standard input is a terminal: pipe WAV audio into it, or name a file.")
-        descriptor = 0 if self.path == PIPE else os.open(self.path, os.O_RDONLY | BINARY)
-        try:
-            return _Sequential(descriptor, closefd=self.path != PIPE)
-        except (soundfile.LibsndfileError, TypeError) as error:
-            raise AdaptiveError(
-                f"{self.label} is not audio that can be read, or its header is damaged: convert it to WAV or FLAC."
-            ) from error
-
-    def _checked_length(self, file: soundfile.SoundFile) -> int | None:
-        shortfalls = [(int(declared), int(present)) for declared, present in _SHORTFALL.findall(file.extra_info)]
-        cut = any(present + 1 < declared and not _is_open_ended(declared) for declared, present in shortfalls)
-        if file.format == "FLAC" and file.frames >= 2**62:  # written to a pipe, so it could not say
-            return None
-        if cut or _OTHER_SHORTFALL.search(file.extra_info) or file.frames >= 2**62:
-            raise self._truncated()
-        if file.frames == 0:
-            raise AdaptiveError(f"{self.label} holds no samples, or its header was never finished: convert it again.")
-        return int(file.frames)
-
-    def _truncated(self) -> AdaptiveError:
-        return AdaptiveError(
-            f"{self.label} is truncated or damaged: copy it again, or save what is there with ffmpeg or sox."
-        )
-
-    def read(self, columns: Sequence[int]) -> Iterator[Array]:
-        return read_ahead(self._decoded(columns))
-
-    def _decoded(self, columns: Sequence[int]) -> Iterator[Array]:
-        if self._unread is None and self.path == PIPE:
-            raise AdaptiveError("This job reads its input twice, and standard input cannot be: give a file.")
-        file, self._unread = self._unread or self._open(), None
-        dtype = "float64" if self.subtype in ("PCM_32", "DOUBLE") else "float32"
-        everything, count = list(columns) == list(range(file.channels)), 0
-        frames = _PIPE_FRAMES if self.path == PIPE else max(1, BLOCK_SAMPLES // file.channels)
-        with file:
-            try:
-                while len(block := file.read(min(frames, (self._frames or math.inf) - count), dtype, always_2d=True)):
-                    count += len(block)
-                    yield block if everything else block[:, columns]
-            except soundfile.LibsndfileError as error:
-                raise self._truncated() from error
-            # Without a header that gives its length, an MP3 is read only as far as a guess.
-            if self.format == "MP3" and os.fstat(file.name).st_size - os.lseek(file.name, 0, os.SEEK_CUR) > _UNREAD_MP3:
-                raise AdaptiveError(f"{self.label} does not state its length: convert it to WAV or FLAC with ffmpeg.")
-        if count == 0:
+    def __init__(self, path: Path, source: Path) -> None:
+        self._source, self._lengths = source, []
+        with source.open("rb") as file:
+            self._layout = _survey(file, path.suffix.lower())
+            kinds, metadata = set(), self._layout.metadata
+            for part in reversed(self._layout.parts):  # so that the first gives the tags and the encoding
+                with _decoder(file, part.pieces) as decoder:
+                    kinds.add((decoder.samplerate, decoder.channels))
+                    self._lengths.insert(0, part.frames or decoder.frames)
+                    encoding, metadata.tags = (decoder.format, decoder.subtype), decoder.copy_metadata()
+            size = size_of(file)
+        frames, (rate, channels) = sum(self._lengths), kinds.pop()
+        if frames >= _UNKNOWN and encoding[0] != "FLAC":
+            raise TruncatedError
+        if encoding[0] == "MP3" and metadata.container == "WAV":
+            encoding = "WAV", "PCM_16"  # libsndfile cannot write MP3 there
+        super().__init__(path, encoding, rate, channels, frames if frames < _UNKNOWN else None)
+        self.metadata = metadata
+        if kinds:
+            raise changes_midway(self.label)
+        if not frames:
             raise AdaptiveError(f"{self.label} holds no samples.")
-        if count < (self._frames or 0) * (0.98 if self.format == "MP3" else 1):  # an MP3's length may be an estimate
-            raise self._truncated()
+        if self.subtype == "OPUS":
+            metadata.bit_rate = 8 * size * rate / frames
 
-    def locate(self, frame: int) -> str:
-        return f"{frame / self.rate:.3f} s ({super().locate(frame)})"
+    def _decoded(self) -> Iterator[Array]:
+        step, order = max(1, BLOCK_SAMPLES // len(self.channels)), self._layout.order
+        for part, left in zip(self._layout.parts, self._lengths, strict=True):
+            try:
+                with self._source.open("rb") as file, _decoder(file, part.pieces) as decoder:
+                    slack = 2 * _MPEG_FRAME if decoder.format == "MP3" else 0  # as headers count frames differently
+                    while left and len(block := decoder.read(min(step, left), self.dtype, always_2d=True)):
+                        left -= len(block)
+                        yield block if order is None else block[:, order]
+            except soundfile.LibsndfileError as error:
+                raise truncated(self.label) from error
+            if self.frames and left > slack:
+                raise truncated(self.label)
 
-    def can_rewrite(self, path: Path) -> bool:
-        return path.suffix.lower() == self.path.suffix.lower() or format_of(path) is not None
 
-    def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
-        ((columns, blocks),) = replacements
-        if list(columns) != list(range(len(self.channels))):
-            blocks = merged(self.read(range(len(self.channels))), columns, blocks)
-        return write_audio(draft, path, blocks, self.rate, len(self.channels), self._frames, like=self)
+def _decoder(file: BinaryIO, pieces: Sequence[Piece]) -> soundfile.SoundFile:
+    """libsndfile gets a name or an object, and never a descriptor, which it would close wrongly on Windows."""
+    # A name is faster, but is taken for a hint: by soundfile if it ends in .raw, by libsndfile if the content is odd.
+    is_plain = bytes_at(file, 0, 4) in (b"RIFF", b"fLaC", b"OggS") and not file.name.lower().endswith(".raw")
+    if is_plain and list(pieces) == [range(size_of(file))]:
+        return _Sequential(native_name(file.name))
+    return _Sequential(io.BufferedReader(Splice(file, pieces), _BUFFER))
 
 
-def _is_open_ended(declared: int) -> bool:
-    return _UNKNOWN_SIZE <= declared <= 2**31 or declared >= 2**32 - 2**10
+def _survey(file: BinaryIO, suffix: str) -> Layout:
+    """By the file's first bytes, since names lie."""
+    origin, end = mpeg.after_id3(file, 0), size_of(file)
+    signature, layout, as_it_is = bytes_at(file, origin, 8), None, Layout([Part([range(end)])], Metadata())
+    if chunks.dialect_of(signature):
+        layout = chunks.survey(file, origin)
+    elif signature.startswith(b"OggS"):
+        layout = ogg.survey(file, origin)
+    elif signature.startswith(b"fLaC"):
+        layout = flac.survey(file, origin)
+    elif mpeg.SYNC.match(signature) or (suffix in (".mp3", ".mp2") and signature[4:] != b"ftyp"):
+        return mpeg.survey(file, range(end)) or as_it_is
+    if layout is None and _declares_more(file):
+        raise TruncatedError
+    return layout or as_it_is
+
+
+def _declares_more(file: BinaryIO) -> bool:
+    """For the rarer formats. libsndfile cuts a declared length down to the file's, so show it longer files."""
+    frames = []
+    with contextlib.suppress(soundfile.LibsndfileError):
+        for zeros in 0, 2**32, 2**33:
+            with _decoder(file, [range(size_of(file)), zeros]) as decoder:
+                frames.append(decoder.frames)
+                if stated := re.match(rb"NIST_1A.*?sample_count -i (\d+)", bytes_at(file, 0, 1024), re.DOTALL):
+                    return bool(decoder.frames < int(stated[1]))  # which libsndfile ignores
+        return bool(frames[0] < frames[1] == frames[2])
+    return False
