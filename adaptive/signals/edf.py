@@ -1,6 +1,5 @@
 """EDF, EDF+ and BDF. edfio reads the header. It holds whole files in memory, so samples go record by record."""
 
-import collections
 import math
 import re
 import shutil
@@ -90,7 +89,7 @@ class EdfFile(Recording):
 
     def _markers(self) -> set[int]:
         """The channels that only ever step between levels, whatever they are named."""
-        quiet, extremes = set(range(len(self._signals))), collections.defaultdict(set)
+        quiet, extremes = set(range(len(self._signals))), [set[int]() for _ in self._signals]
         for _, records in self._batches(self.path):
             for column in list(quiet):
                 digital = self._digital(records, column)

@@ -109,7 +109,8 @@ def _samples(frame: Any, width: int) -> Array:
     stored = stored.T if frame.format.is_planar else stored.reshape(-1, width)
     if stored.dtype.kind == "f":
         return np.asarray(stored, np.float32)
-    return (stored.astype(np.float32) - 128 * (stored.dtype.kind == "u")) / 2 ** (8 * stored.itemsize - 1)
+    zero, full_scale = 128 if stored.dtype.kind == "u" else 0, 2.0 ** (8 * stored.itemsize - 1)
+    return np.asarray((stored.astype(np.float32) - zero) / full_scale)
 
 
 def _require_whole(file: BinaryIO) -> None:

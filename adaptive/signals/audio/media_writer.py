@@ -49,7 +49,8 @@ def write_media(
             output = stack.enter_context(av.open(url(draft), "w", muxer, container_options=options))
             output.metadata.update(source.metadata if source else {TAGS.get(k, k): v for k, v in metadata.tags.items()})
             copies = {}
-            for stream in source.streams if source else [None]:
+            streams: list[Any] = list(source.streams) if source else [None]
+            for stream in streams:
                 if original is None or stream.index == original.track:
                     track = _add_sound(output, path, rate, channels, metadata, like)
                     _describe(track, stream)

@@ -27,7 +27,7 @@ ORDERS = {
 def survey(file: BinaryIO, place: int) -> Layout:
     """Each link of the chain."""
     links: list[range] = []
-    end, start, unfinished = size_of(file), place, set()
+    end, start, unfinished = size_of(file), place, set[int]()
     packet = _first_packet(file, place)
     while place < end:
         header = bytes_at(file, place, _PAGE.size)

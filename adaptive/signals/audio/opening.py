@@ -24,7 +24,7 @@ def open_sound(path: Path) -> Sound:
     folder = tempfile.mkdtemp()  # any other format may need to seek, so it is stored first
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     with (copy := Path(folder, "input")).open("wb") as file:
-        shutil.copyfileobj(source, file)
+        file.writelines(iter(lambda: source.read(2**20), b""))
     return _open(path, copy)
 
 

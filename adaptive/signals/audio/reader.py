@@ -34,7 +34,7 @@ class AudioFile(Sound):
     """Anything that libsndfile reads. Raises its error, or `TruncatedError`, for the caller to put in words."""
 
     def __init__(self, path: Path, source: Path) -> None:
-        self._source, self._lengths = source, []
+        self._source, self._lengths = source, list[int]()
         with source.open("rb") as file:
             self._layout = _survey(file, path.suffix.lower())
             kinds, metadata = set(), self._layout.metadata
