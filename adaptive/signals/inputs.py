@@ -18,8 +18,9 @@ from .blocks import Queue, fork, resampled
 from .iq import IQ_SUFFIXES, IqFile
 from .npy import NpyFile
 from .recording import MAX_RATE, PIPE, Recording
+from .tables.dialect import Dialect
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".lvm")
 EDF_SUFFIXES = (".edf", ".bdf", ".rec")
 _SAME_RATE = 1e-4  # two clocks this close are one, measured twice
 _MAX_RESAMPLING = 1000  # times, up or down
@@ -53,7 +54,19 @@ class Signal:
             raise AdaptiveError(f"The channels of {self.label} differ in rate: pick some of one rate, as in FILE:1,2.")
         return self.given_rate or self.recording.channels[self.columns[0]].rate
 
+    def require_even_steps(self) -> None:
+        if self.recording.uneven and not self.given_rate:
+            raise AdaptiveError(
+                f"{self.label} {self.recording.uneven}: save it at a fixed step, "
+                "or give --rate if its rows are in truth evenly spaced."
+            )
+
+    def at_even_steps(self) -> "Signal":
+        """The signal, resampled if it is a table of uneven time steps and was given no rate."""
+        return self if self.given_rate else dataclasses.replace(self, recording=self.recording.at_even_steps())
+
     def known_rate(self) -> float:
+        self.require_even_steps()
         if self.rate is None:
             raise AdaptiveError(f"{self.label} does not say what its sample rate is: give it with --rate.")
         return self.rate
@@ -94,14 +107,25 @@ class Signal:
             raise AdaptiveError(f"{self.label} has {value} in {self.names[column]} at {place}: replace or remove it.")
 
 
-def open_signal(name: str | os.PathLike[str], rate: float | None = None, beside: Signal | None = None) -> Signal:
+def open_signal(
+    name: str | os.PathLike[str],
+    rate: float | None = None,
+    beside: Signal | None = None,
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    skip: int | None = None,
+    time: str | None = None,
+) -> Signal:
     """Open `FILE`, `FILE:CHANNELS` or `-` for WAV on standard input.
 
     Args:
         name: Channels are names, numbers from 1 or ranges, between commas. By default, all that hold a signal.
         rate: The sample rate in Hz, in place of what the file says.
         beside: A signal that is already open. If it is the same file, or `name` is a channel of it, it is shared.
+        separator, decimal, skip, time: As the options of these names, for a table that does not show them.
     """
+    dialect = Dialect(separator, decimal, skip, time)
     path, selector = split_name(os.fspath(name))
     if beside is not None and (path == beside.recording.path or same_file(path, beside.recording.path)):
         recording = beside.recording
@@ -114,7 +138,7 @@ def open_signal(name: str | os.PathLike[str], rate: float | None = None, beside:
     ):
         recording, selector = beside.recording, str(name)
     else:
-        recording = _open_recording(path)
+        recording = _open_recording(path, dialect)
     rate = None if rate is None else require_number("The sample rate", rate, 1e-12, most=MAX_RATE)
     columns = [column for column, channel in enumerate(recording.channels) if channel.is_signal]
     signal = Signal(recording, columns or list(range(len(recording.channels))), rate)
@@ -146,7 +170,7 @@ def _has(recording: Recording, selector: str) -> bool:
     return selector.isdecimal()  # so that a wrong number is reported as one, and not as a missing file
 
 
-def _open_recording(path: Path) -> Recording:
+def _open_recording(path: Path, dialect: Dialect) -> Recording:
     if path != PIPE:
         try:
             status = path.stat()
@@ -162,7 +186,7 @@ def _open_recording(path: Path) -> Recording:
     if suffix in TABLE_SUFFIXES:
         from .tables.file import TableFile
 
-        return TableFile(path)
+        return TableFile(path, dialect)
     if suffix in EDF_SUFFIXES:
         from .edf import EdfFile
 

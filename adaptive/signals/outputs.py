@@ -74,7 +74,7 @@ def write_signal(
         elif suffix in IQ_SUFFIXES:
             write_iq(draft, path, blocks, len(names))
         else:
-            from .tables.file import write_table
+            from .tables.writer import write_table
 
             if rate is not None and not (like and like.clock):
                 names, blocks = ["time", *names], _timed(blocks, rate, gaps)

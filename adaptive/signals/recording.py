@@ -47,6 +47,7 @@ class Recording(ABC):
     is_complex = False
     labels: Sequence[int] = ()  # the columns of a table that hold no signal: times, markers, text
     clock: Sequence[int] = ()  # those of them that give the time
+    uneven: str | None = None  # what is wrong, if a table's rows are not evenly spaced and so have no rate
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
@@ -67,6 +68,10 @@ class Recording(ABC):
     def gaps(self, rate: float | None) -> list[Gap]:
         """Those of the channels at this rate."""
         return []
+
+    def at_even_steps(self) -> "Recording":
+        """The recording, resampled if it is `uneven`."""
+        return self
 
     def columns_but(self, *groups: Iterable[int]) -> list[int]:
         """Those that are in none of the groups."""

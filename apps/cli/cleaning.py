@@ -11,7 +11,7 @@ from adaptive.signals.blocks import Queue
 from adaptive.signals.inputs import TABLE_SUFFIXES
 
 from .meter import Meter, reduction_db
-from .options import check_outputs
+from .options import check_outputs, dialect
 from .progress import followed, progress_bar
 from .report import Report, lasting
 
@@ -22,12 +22,14 @@ _SHORT_REFERENCE = 0.01  # the share of the signal that a reference may lack wit
 
 def open_inputs(arguments: argparse.Namespace, name: str) -> tuple[Signal, Signal | None]:
     """The signal to clean, and its reference. A reference in the same file is not itself cleaned."""
-    signal = open_signal(name, arguments.rate)
+    signal = open_signal(name, arguments.rate, **dialect(arguments))
+    signal.require_even_steps()
     if arguments.reference is None:
         return signal, None
-    reference = open_signal(arguments.reference, beside=signal)
+    reference = open_signal(arguments.reference, beside=signal, **dialect(arguments))
     if reference.rate in (None, signal.recording.channels[signal.columns[0]].rate):  # what corrects one corrects both
         reference = dataclasses.replace(reference, given_rate=arguments.rate)
+    reference.require_even_steps()
     if reference.recording is not signal.recording:
         return signal, reference
     if not reference.picked and signal.picked:

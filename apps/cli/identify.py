@@ -55,8 +55,8 @@ def new_identifiers(
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    source = open_signal(arguments.input, arguments.rate)
-    measured = open_signal(arguments.measured, arguments.rate, beside=source)
+    source = open_signal(arguments.input, arguments.rate, **options.dialect(arguments))
+    measured = open_signal(arguments.measured, arguments.rate, beside=source, **options.dialect(arguments))
     options.check_outputs(arguments, [source, measured])
     check_format(arguments.output)
     if source.recording is measured.recording and set(source.columns) & set(measured.columns):
@@ -64,6 +64,8 @@ def run(arguments: argparse.Namespace) -> Report:
             f"The input and the output are the same channels of {source.label}: pick them as in FILE:1 FILE:2."
         )
     require_count(f"The number of outputs in {measured.label}", len(measured.columns), _MAX_OUTPUTS)
+    uneven = [signal.recording for signal in (measured, source) if signal.recording.uneven and not arguments.rate]
+    source, measured = source.at_even_steps(), measured.at_even_steps()
     blocks, inputs = side_by_side(measured, source)
     outputs, frames = Queue(blocks), _FRAMES_FOR_LENGTH // len(source.columns) if algorithm.is_named(arguments) else 0
     identifiers = new_identifiers(arguments, inputs.peek(frames), outputs.peek(frames), track=arguments.track)
@@ -71,7 +73,9 @@ def run(arguments: argparse.Namespace) -> Report:
         for x, block in _pairs(inputs, Queue(followed(iter(outputs), advance))):
             for identifier, d in zip(identifiers, block.T, strict=True):
                 identifier.process(x, d)
-        return conclude(arguments, identifiers, source.names, measured.names, measured.rate or source.rate)
+        report = conclude(arguments, identifiers, source.names, measured.names, measured.rate or source.rate)
+    report.lines += [f"{table.label} {table.uneven}, and was resampled to even ones." for table in uneven[:1]]
+    return report
 
 
 def _pairs(inputs: Queue, outputs: Queue) -> Iterator[tuple[Array, Array]]:

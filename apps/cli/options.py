@@ -25,11 +25,21 @@ class _Output(argparse.Action):
 
 
 def add_files(parser: argparse.ArgumentParser, what: str) -> None:
-    """Where the results go, and the rate of a file that has none."""
+    """Where the results go, and what a file does not show of itself."""
     parser.add_argument("-o", "--output", action=_Output, required=True, metavar="OUT", help=what)
     add_force(parser)
     add_plot(parser)
     parser.add_argument("--rate", type=float, metavar="HZ", help="the sample rate, in place of what the file says")
+    tables = parser.add_argument_group("tables", "each is found from the table unless it is given")
+    tables.add_argument("--separator", metavar="MARK", help="between cells: tab, space, or a mark such as ';'")
+    tables.add_argument("--decimal", metavar="MARK", help="in numbers: point or comma")
+    tables.add_argument("--skip", type=int, metavar="N", help="the first N lines hold no samples")
+    tables.add_argument("--time", metavar="COLUMN", help="the column of time, perhaps with a unit as in 1:ms; or none")
+
+
+def dialect(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The options on tables, for `open_signal`."""
+    return {name: getattr(arguments, name) for name in ("separator", "decimal", "skip", "time")}
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    signal = open_signal(arguments.series, arguments.rate)
+    signal = open_signal(arguments.series, arguments.rate, **options.dialect(arguments))
     signal = signal.pick(arguments.column) if arguments.column else signal
     options.check_outputs(arguments, [signal])
     as_table = arguments.output.suffix.lower() in TABLE_SUFFIXES
@@ -80,6 +80,8 @@ def run(arguments: argparse.Namespace) -> Report:
     )
     for name, values in zip(signal.names[:_FORECAST_SHOWN] if steps else [], future.T, strict=False):
         report.lines.append(f"Next in {name}: {first_few((f'{value:.5g}' for value in values), _FORECAST_SHOWN)}")
+    if recording.uneven and not arguments.rate:
+        report.warnings.append(f"{signal.label} {recording.uneven}, so each row was taken as one step.")
     others = recording.columns_but(signal.columns, recording.clock)
     if others and not signal.picked:
         report.lines.append(f"Not predicted, unless named with --column: {recording.listing(others)}.")

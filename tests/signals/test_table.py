@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from adaptive import AdaptiveError
 from adaptive.signals import open_signal, write_copy, write_signal
-from adaptive.signals.tables import file as table
+from adaptive.signals.tables import rows
 
 VOLTS = np.round(1500 * np.sin(np.arange(40.0)), 2)
 CLEAN = "time,Voltage,marker\n" + "".join(f"{n / 250:.3f},{volts:.2f},0\n" for n, volts in enumerate(VOLTS))
@@ -62,7 +62,7 @@ def test_every_spelling_reads_alike_and_is_rewritten_in_kind(tmp_path, form):
 
 
 def test_other_cells_come_through_in_any_encoding_across_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "_BATCH_BYTES", 300)
+    monkeypatch.setattr(rows, "BATCH_BYTES", 300)
     text = "t;µV;note\r\n" + "".join(f"{n};{n},5;{'été' if n % 2 else ''}\r\n" for n in range(200))
     signal = open_signal(saved(tmp_path, text, "cp1252"))
     write_copy(tmp_path / "out.csv", [(signal, (block + 0.25 for block in signal.blocks()))])
@@ -136,23 +136,37 @@ def test_no_damage_causes_anything_but_a_clear_error(tmp_path_factory, form, len
     ("dates", "following"),
     [
         (["2024-09-01", "2024-10-01", "2024-11-01"], ["2024-12-01", "2025-01-01"]),
-        (["30.09.2023", "31.10.2023", "30.11.2023"], ["2023-12-31", "2024-01-31"]),
-        (["2/25/2024", "2/26/2024", "2/27/2024", "2/28/2024"], ["2024-02-29", "2024-03-01"]),
-        (["Jan 2020", "Apr 2020", "Jul 2020"], ["2020-10-01", "2021-01-01"]),
-        (["2024-03-01 21:00", "2024-03-01 22:00", "2024-03-01 23:00"], ["2024-03-02 00:00:00", "2024-03-02 01:00:00"]),
+        (["30.09.2023", "31.10.2023", "30.11.2023"], ["31.12.2023", "31.01.2024"]),
+        (["2/25/2024", "2/26/2024", "2/27/2024", "2/28/2024"], ["2/29/2024", "3/1/2024"]),
+        (["Jan 2020", "Apr 2020", "Jul 2020"], ["Oct 2020", "Jan 2021"]),
+        (["2024-03-01 21:00", "2024-03-01 22:00", "2024-03-01 23:00"], ["2024-03-02 00:00", "2024-03-02 01:00"]),
         (["10:00:00", "10:00:30", "10:01:00"], ["10:01:30", "10:02:00"]),
         (["2024-03-07", "2024-03-08", "2024-03-11"], ["", ""]),
-        (["Nov-22", "Dec-22", "Jan-23"], ["2023-02-01", "2023-03-01"]),
-        (["20150226", "20150227", "20150228"], ["2015-03-01", "2015-03-02"]),
-        (["201910", "201911", "201912"], ["2020-01-01", "2020-02-01"]),
+        (["Nov-22", "Dec-22", "Jan-23"], ["Feb-23", "Mar-23"]),
+        (["20150226", "20150227", "20150228"], ["20150301", "20150302"]),
+        (["201910", "201911", "201912"], ["202001", "202002"]),
         (["2016", "2018", "2020"], ["2022", "2024"]),
         (["2016", "2017", "2019", "2020"], ["", ""]),
         (["Jan", "Feb", "Mar"], ["", ""]),
-        (["01/01/2015", "02/01/2015", "03/01/2015"], ["", ""]),
+        (["01/01/2015", "02/01/2015", "03/01/2015"], ["04/01/2015", "05/01/2015"]),
+        (["10/01/2015", "11/01/2015", "12/01/2015"], ["", ""]),  # the 13th, or January?
+        (["1949-10", "1949-11", "1949-12"], ["1950-01", "1950-02"]),
+        (["29 APRIL 2024", "30 APRIL 2024", "1 MAY 2024"], ["2 MAY 2024", "3 MAY 2024"]),
+        (["Fri 27 Dec 2024", "Sat 28 Dec 2024"], ["Sun 29 Dec 2024", "Mon 30 Dec 2024"]),
+        (["3/14/24 10:00 PM", "3/14/24 11:00 PM"], ["3/15/24 12:00 AM", "3/15/24 1:00 AM"]),
+        (
+            ["2024-03-01T23:59:59.250Z", "2024-03-01T23:59:59.750Z"],
+            ["2024-03-02T00:00:00.250Z", "2024-03-02T00:00:00.750Z"],
+        ),
+        (
+            ["2024-03-01T22:00:00+01:00", "2024-03-01T23:00:00+01:00"],
+            ["2024-03-02T00:00:00+01:00", "2024-03-02T01:00:00+01:00"],
+        ),
+        (["23:58", "23:59"], ["00:00", "00:01"]),
         (["2015-Q1", "2015-Q2", "2015-Q3"], ["", ""]),
     ],
 )
-def test_dates_go_on_past_the_end_if_they_are_even(tmp_path, dates, following):
+def test_dates_go_on_in_their_own_spelling_if_they_are_even(tmp_path, dates, following):
     (source := tmp_path / "in.csv").write_text("date,sales\n" + "".join(f"{date},1.5\n" for date in dates))
     write_signal(
         tmp_path / "out.csv", ["sales"], [np.ones((len(dates) + 2, 1))], None, like=open_signal(source).recording
@@ -161,8 +175,8 @@ def test_dates_go_on_past_the_end_if_they_are_even(tmp_path, dates, following):
 
 
 def test_a_new_table_keeps_every_label(tmp_path):
-    rows = [f"north,2024-03-01,{hour}:00,{100.5 + hour}" for hour in range(10, 20)]
-    (source := tmp_path / "in.csv").write_text("\n".join(["site,Date,Time,Price Index", *rows]))
+    lines = [f"north,2024-03-01,{hour}:00,{100.5 + hour}" for hour in range(10, 20)]
+    (source := tmp_path / "in.csv").write_text("\n".join(["site,Date,Time,Price Index", *lines]))
     signal = open_signal(source)
     write_signal(tmp_path / "out.csv", signal.names, signal.blocks(), signal.rate, like=signal.recording)
     assert (tmp_path / "out.csv").read_text().split() == source.read_text().split()
@@ -190,8 +204,14 @@ def test_other_clocks(tmp_path, heading, clock):
 
 
 def test_a_new_table_keeps_markers_and_the_bytes_of_text(tmp_path):
-    rows = b"".join(b"%d,%d,M\xfcller,%.1f\n" % (n, n == 3, n % 3 + 0.5) for n in range(10))
-    (source := tmp_path / "in.csv").write_bytes(b"time,marker,who,v\n" + rows)
+    lines = b"".join(b"%d,%d,M\xfcller,%.1f\n" % (n, n == 3, n % 3 + 0.5) for n in range(10))
+    (source := tmp_path / "in.csv").write_bytes(b"time,marker,who,v\n" + lines)
     signal = open_signal(source)
     write_signal(tmp_path / "out.tsv", signal.names, signal.blocks(), signal.rate, like=signal.recording)
     assert (tmp_path / "out.tsv").read_bytes() == source.read_bytes().replace(b",", b"\t")
+
+
+def test_a_date_goes_on_with_the_time_beside_it(tmp_path):
+    path = saved(tmp_path, "Date,Time,v\n" + "".join(f"31.12.2023,{hour}:00,1.5\n" for hour in range(18, 23)))
+    write_signal(tmp_path / "out.csv", ["v"], [np.ones((7, 1))], None, like=open_signal(path).recording)
+    assert (tmp_path / "out.csv").read_text().split()[-2:] == ["31.12.2023,23:00,1.0", "01.01.2024,00:00,1.0"]

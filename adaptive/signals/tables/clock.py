@@ -1,110 +1,178 @@
-"""Which columns of a table keep time or count, and the sample rate that they or a comment give."""
+"""The sample rate that a column of times shows, and whether the rows are evenly spaced at all.
 
-import re
-from collections.abc import Sequence
+A stamp is seldom the instant of its sample. It is rounded, perhaps to whole seconds; or it tells when a packet of
+samples arrived; and between stamps, samples may be lost or the recording paused. So the period is the least-squares
+slope of time against row number, taken over the rows at which the clock ticks, with a new intercept after each gap.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ...compiler.arrays import Array
-from ...errors import AdaptiveError
 
-_TIME_NAME = re.compile(
-    r"^(?:t|ms|secs?|seconds|date|day|week|month|year)(?:$|[\s_\[(/])|(?<![a-z])(?:date)?time(?:stamps?)?(?![a-z])",
-    re.IGNORECASE,
-)
-_COUNTER_NAME = re.compile(r"^(?:n|#|id|no\.?|row|samples?|counter|package)\b|index$", re.IGNORECASE)
-_STATUS_NAME = re.compile(
-    r"^(?:marker|status|trigger|event|stim|label|not used|other)s?(?![a-z])|(?:accel|analog|digital) channel",
-    re.IGNORECASE,
-)
-_RATE_COMMENT = re.compile(
-    r"(?:sampl\w*[\s_-]*(?:rate|freq\w*)|^\W*rate\b|\b(?:srate|fs|sfreq)\b)"
-    r"[\s\"]*(?:[(\[]?(k?)Hz[)\]]?)?[\s:=,;\"]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\s*(k?)",
-    re.IGNORECASE,
-)
-_SECONDS_PER_UNIT = {
-    r"ns(?:ec)?s?|nano\w*": 1e-9,
-    r"[uµμ]s(?:ec)?s?|micro\w*": 1e-6,
-    r"ms(?:ec)?s?|milli\w*": 1e-3,
-    r"min(?:ute)?s?": 60.0,
-    r"h|hrs?|hours?": 3600.0,
-    r"days?": 86400.0,
-    r"weeks?": 604800.0,
-    r"months?": 2629800.0,
-    r"years?": 31557600.0,
-}
-_UNIX_TIME = 1e9  # seconds, in 2001; a count of ms, us or ns is a thousand times the one before
-_SNAP = 2e-3  # a jittery clock this close to a whole rate is taken to mean it
-_HELD = 0.7  # share of the rows that repeat the last, as an accelerometer's do beside an EEG
-_FEWEST_ROWS = 8  # to judge a column by its values
+UNIX_TIME = 1e9  # seconds, in 2001
+
+_CHUNK = 2**19  # rows that are fitted at once
+_LONGEST_LATENCY = 2.0  # seconds: a packet is never this late, so a longer halt is a pause
+_FEWEST_TICKS = 4  # fewer long steps than this are gaps, and not the clock's ticking
+_LONGEST_JITTER = 16  # ticks: a longer jump is a gap, however regularly it comes
+_FEWEST_JUMPS = 8  # to tell jitter from gaps
+_ROUNDING = (2e-4, 2e-3)  # a jittery clock so near a whole rate is taken to mean it: at least, and at most
+_ROUNDING_OF_EXACT = 1e-5
+_EXACT = 1e-3  # share of a step by which the steps of an exact clock differ
+_CALENDAR = 86400.0  # seconds: working days and months are even steps, though they differ in length
+_SLOW_RUNS = {8: 1.25, 32: 1.1}  # so many steps in a row, each so much above the mean, are more than rounding gives
+_FEWEST_ODD_STEPS = 16  # to tell whether the samples follow them
 
 
-def is_time(name: str, values: Array | None) -> bool:
-    """Whether a column is the time axis: a Unix time, named so and running one way, or unnamed and even."""
-    if values is None:
-        return bool(_TIME_NAME.search(name))
-    steps = np.diff(values)
-    is_long = len(values) >= _FEWEST_ROWS
-    if is_long and values[0] >= _UNIX_TIME and 0 <= steps.min() <= steps.max() < 1e-6 * values[0] and steps.any():
-        return True
-    if name:
-        return bool(_TIME_NAME.search(name)) and _runs_one_way(values)
-    return bool(is_long and not _counts(values) and steps.min() > 0 and steps.max() < 1.5 * steps.min())
+class Clock(NamedTuple):
+    period: float  # negative if time runs backwards
+    tolerance: float  # of the period, as a share of it
+    is_even: bool
+    shortest: float  # step
+    longest: float
+    mean: float
+
+    @property
+    def rate(self) -> float:
+        return rounded(1 / self.period, self.tolerance)
 
 
-def is_bookkeeping(name: str, values: Array) -> bool:
-    """Whether a column holds a counter, a marker, a status or, if it has no name, a sensor that is seldom read."""
-    if name:
-        is_running_number = _runs_one_way(values) and not np.any(values % 1)  # a price index is not
-        return bool(
-            _STATUS_NAME.search(name) or (_COUNTER_NAME.search(name) and (_counts(values) or is_running_number))
-        )
-    return len(values) >= _FEWEST_ROWS and (_counts(values) or bool(np.mean(np.diff(values) == 0) > _HELD))
+class _Fit(NamedTuple):
+    weight: float  # the inverse of the period's variance, but for a factor
+    clock: Clock
+    rows: int
 
 
-def _counts(values: Array) -> bool:
-    return bool(np.sum(np.diff(values) == 1) > 0.9 * (len(values) - 1))  # a packet counter wraps
+def rounded(rate: float, tolerance: float) -> float:
+    """A whole rate, if one is within the tolerance."""
+    whole = (float(round(float(f"{rate:.3g}"))), float(round(rate)))
+    return next((near for near in whole if abs(near - rate) < tolerance * rate), rate)
 
 
-def _runs_one_way(values: Array) -> bool:
-    steps = np.diff(values)
-    return bool(min(np.sum(steps < 0), np.sum(steps > 0)) <= 0.1 * len(steps))  # a clock may stumble
-
-
-def rate_from_comments(lines: Sequence[str]) -> float | None:
-    """The rate that a line like `# Sample Rate = 250 Hz` states."""
-    for line in lines:
-        if found := _RATE_COMMENT.search(line):
-            digits = found[2].replace(",", "" if re.fullmatch(r"\d+,\d{3}", found[2]) and not found[3] else ".")
-            return float(digits) * (1000 if found[1] or found[3] else 1) or None
-    return None
-
-
-def seconds_from_numbers(name: str, values: Array) -> Array:
-    """A time column in seconds, by the unit in its name or the size of a Unix time."""
-    values = values[np.isfinite(values)]
-    # A number under "date" is a spreadsheet's count of days.
-    words = (
-        ["days"]
-        if name.lower() == "date" and values.max(initial=0) < _UNIX_TIME
-        else re.findall(r"[^\W_]+", name.lower())
-    )
-    for unit, length in _SECONDS_PER_UNIT.items():
-        if any(re.fullmatch(unit, word) for word in words):
-            return values * length
-    seconds: Array = values / 1000.0 ** np.floor(np.log10(max(values.max(initial=0) / _UNIX_TIME, 1)) / 3)
-    return seconds
-
-
-def rate_from_times(seconds: Array, label: str) -> float | None:
-    """The rate of a clock that may jitter, or skip where samples were dropped."""
-    span = max(1, len(seconds) // 8)
-    period = float(np.median(seconds[span:] - seconds[:-span])) / span if len(seconds) > 1 else 0.0
-    if period < 0:
-        raise AdaptiveError(f"{label} runs backwards in time: sort it with the oldest row first.")
-    if period == 0:
+def fit_clock(seconds: Iterable[Array]) -> Clock | None:
+    """From blocks of times, with NaN for a missing one. None if the clock stands still."""
+    fits = [fit for chunk in _chunks(seconds) if (fit := _fit(chunk))]
+    if not fits:
         return None
-    rate = 1 / period
+    periods, tolerances, is_even, shortest, longest, means = np.array([fit.clock for fit in fits]).T
+    period = float(np.average(periods, weights=[fit.weight for fit in fits]))
+    agree = np.ptp(periods) < 0.1 * abs(period)
+    mean = float(np.average(means, weights=[fit.rows for fit in fits]))
+    return Clock(period, tolerances.min(), bool(agree and is_even.all()), shortest.min(), longest.max(), mean)
+
+
+def samples_follow(seconds: Array, samples: Array) -> bool:
+    """Whether many steps are odd, and the [rows, channels] of samples were really taken at those times.
+
+    A sample lies nearer to the line between its neighbours if that is drawn against the true time. Against
+    stamps that are only late or rounded, it lies farther from it than if the steps are taken as equal.
+    """
     steps = np.diff(seconds)
-    tolerance = _SNAP if np.ptp(steps) > 0.01 * period else 1e-5
-    return float(round(rate)) if abs(rate - round(rate)) < tolerance * rate else rate
+    if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) >= _CALENDAR:
+        return False
+    has_extra_rows = np.mean(steps[(steps >= 0) & (steps < 2 * usual)]) < 0.98 * usual
+    if np.mean((steps > 1.4 * usual) | (steps < usual / 1.4)) < 0.1 and not has_extra_rows:
+        return False
+    before, after = steps[:-1], steps[1:]
+    odd = np.flatnonzero((before > 0) & (after > 0) & (np.abs(after - before) > 0.2 * (after + before)))
+    share = (before[odd] / (before[odd] + after[odd]))[:, None]
+    rise, whole = samples[odd + 1] - samples[odd], samples[odd + 2] - samples[odd]
+    timed, counted = (np.nansum(np.abs(rise - part * whole), axis=0) for part in (share, 0.5))
+    moving = counted > 0
+    return bool(len(odd) >= _FEWEST_ODD_STEPS and moving.any() and np.mean(timed[moving] / counted[moving]) < 0.9)
+
+
+def _chunks(blocks: Iterable[Array]) -> Iterator[Array]:
+    """At least `_CHUNK` rows at a time, unless there are fewer in all."""
+    held: list[Array] = []
+    for block in blocks:
+        held.append(block)
+        if sum(map(len, held)) >= 2 * _CHUNK:
+            joined = np.concatenate(held)
+            held = [joined[-_CHUNK:]]
+            yield joined[:-_CHUNK]
+    yield np.concatenate(held)
+
+
+def _fit(seconds: Array) -> _Fit | None:
+    rows = np.flatnonzero(np.abs(seconds) < 1e30)
+    times = seconds[rows] - seconds[rows[:1]]
+    steps = np.diff(times)
+    if not (np.abs(steps) > 1e-30).any():
+        return None
+    sign = 1.0 if np.sum(steps > 0) >= np.sum(steps < 0) else -1.0
+    times, steps = sign * times, sign * steps
+    mean = times[-1] / (rows[-1] - rows[0])
+    if np.ptp(steps) < _EXACT * mean:  # most clocks need no more
+        return _Fit(len(rows) ** 3 / 12, Clock(sign * mean, _ROUNDING_OF_EXACT, True, mean, mean, mean), len(rows))
+    running = steps[(steps >= 0) & ~_pauses(steps)]
+    ticks = 1 + np.flatnonzero(np.abs(steps) >= _tick(running) / 2)
+    ticks = ticks if len(ticks) > 1 else np.array([0, len(rows) - 1])
+    weight, period, error = _slope(rows[ticks].astype(float), times[ticks])
+    if not period > 1e-30:
+        return None
+    is_even = period >= _CALENDAR or not _has_slow_runs(running)
+    tolerance = float(np.clip(error, *_ROUNDING)) if np.ptp(running) > _EXACT * period else _ROUNDING_OF_EXACT
+    clock = Clock(sign * period, tolerance, is_even, steps.min(), steps.max(), mean)
+    return _Fit(weight, clock, len(rows))
+
+
+def _pauses(steps: Array) -> Array:
+    """Which steps are too long for a late packet, and far longer than those around them."""
+    pauses = steps > _LONGEST_LATENCY
+    if pauses.any():
+        lengths = steps[steps > 0]
+        around = np.maximum(np.r_[lengths[1:], 0], np.r_[0, lengths[:-1]])
+        pauses[steps > 0] &= (lengths > 4 * around) & (around > 0)
+    return pauses
+
+
+def _tick(steps: Array) -> float:
+    """The length of the steps in which most of the time passes: a sample, a packet or the stamps' last digit."""
+    ordered = np.sort(steps[steps > 0])
+    ordered = ordered[: max(1, len(ordered) - _FEWEST_TICKS + 1)]
+    elapsed = np.cumsum(ordered)
+    return float(ordered[np.searchsorted(elapsed, elapsed[-1] / 2)])
+
+
+def _slope(rows: Array, times: Array) -> tuple[float, float, float]:
+    """The weight, the period and its relative error, from lines of one slope through the stretches between gaps.
+
+    Jumps in the stamps are taken for gaps, the largest first, down to those that the steps around them make up for.
+    """
+    counts, steps = np.diff(rows), np.diff(times)
+    usual = float(np.median(steps / counts))
+    jumps = np.abs(steps - usual * counts)
+    gaps = (jumps > _LONGEST_JITTER * np.median(np.abs(steps))) & (usual > 0)
+    while True:
+        stretch = np.r_[0, np.cumsum(gaps)]
+        n, t = (values - (np.bincount(stretch, values) / np.bincount(stretch))[stretch] for values in (rows, times))
+        if not (weight := float(n @ n)):
+            return 1.0, usual, 0.0
+        period = float(n @ t) / weight
+        residual, size = t - period * n, jumps[~gaps].max()
+        largest = np.flatnonzero(~gaps & (jumps > size / 2))
+        if size <= 0.6 * abs(usual) or _is_jitter(residual[largest + 1], size, usual):
+            return weight, period, float(np.ptp(residual) / (np.ptp(t) or 1.0))
+        gaps[largest] = True
+
+
+def _is_jitter(residuals: Array, size: float, period: float) -> bool:
+    """Whether jumps of this size recur and leave the stamps near their line. Lost samples make a random walk."""
+    if len(residuals) < (2 if size < 1.2 * period else _FEWEST_JUMPS):
+        return False
+    lag = min(len(residuals) // 2, 2 * _FEWEST_JUMPS)
+    return bool(np.median(np.abs(residuals[lag:] - residuals[:-lag])) < size)
+
+
+def _has_slow_runs(steps: Array) -> bool:
+    """Whether long steps come in runs. Those between packets come singly, since the next stamps make up for them."""
+    for length, factor in _SLOW_RUNS.items():
+        slow = np.r_[0, np.cumsum(steps > factor * steps.mean())]
+        ends_run = slow[length:] - slow[:-length] == length
+        if steps[length - 1 :][ends_run].sum() > 0.05 * steps.sum():
+            return True
+    return False

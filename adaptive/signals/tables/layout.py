@@ -1,159 +1,145 @@
-"""How a text table is laid out, judged from its first lines: separator, number style, header and first row."""
+"""How a table is laid out, judged from its first lines.
 
-import csv
+The shape of a line is the kind of each of its cells. The data are the long run of lines of one shape, and all that
+lies above them is the header. Separator, shape, first row and decimal mark are found in that order, each by one rule.
+"""
+
+import collections
 import re
-import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ...errors import AdaptiveError
+import numpy as np
 
-SPACES = " "  # the separator that stands for any run of spaces and tabs
-BLANK = " \t\r\n"
-COMMENT_MARKS = ("#", "%", "//", "```", "; Sample Rate", "; Channels")  # the last two are sox's
-MINUS_SIGN = "\N{MINUS SIGN}".encode().decode("latin-1")
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "?"})
+from ...errors import AdaptiveError
+from .cells import NUMBER, SPACES, Kind, cells_of, is_filled, kind_of, readable, value_of
+from .dialect import Dialect
+from .header import is_start_time
+
+Row = list[str]
+Shape = tuple[Kind, ...]
+
+HEAD_LINES = 1000  # that show the shape
 
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # those less likely to be part of a cell come first
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
-_POINT_NUMBER = re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:\.\d*)?|\.\d+){_EXPONENT}", re.ASCII)
-_COMMA_NUMBER = re.compile(rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:,\d*)?|,\d+){_EXPONENT}", re.ASCII)
-_SUMMARY = re.compile(r"\W*(?:grand )?(?:totals?|sum|mean|average)\W+\d[^a-df-z]*", re.IGNORECASE)
-_WHOLE_NUMBER = re.compile(r"[-+]?\d+", re.ASCII)
-_SPLIT_DECIMAL = re.compile(r"[-+]?\d+(?:,\d+)?", re.ASCII)
-_NO_PAIR_OF_INTEGERS = re.compile(r"-0,\d+|[-+]?\d+,0\d+", re.ASCII)
+_UNPARTED = re.compile(r"[-+\d.eE]*(?:[,;|\t ][-+\d.eE]*)+")  # numbers with a separator still between them
+_NO_PAIR_OF_INTEGERS = re.compile(r"-0,\d+|[-+]?\d+,0\d+")
+_SHORTEST_RUN = 3  # fewer like rows above a heading are settings, and not data
+_FEWEST_COUNTED = 8  # rows, for a first value that equals their number to be no coincidence
 
 
-class TableLayout(NamedTuple):
+class Layout(NamedTuple):
     separator: str
-    decimal_comma: bool
-    first_row: int  # lines before the first row of data
-    names: list[str]  # empty where the header gives none
-    numeric: list[bool]
+    decimal: str | None  # None if the numbers show no mark
+    first_row: int  # lines above the data
+    shape: Shape  # of a typical row
+    width: int  # of the widest
 
 
-def is_row(line: str) -> bool:
-    """Whether a line is neither a comment, nor a row of totals, nor empty, as a row of bare separators is."""
-    is_comment = line.lstrip(BLANK).startswith(COMMENT_MARKS) and not re.match(r"#[A-Z/0]+[!?A]\W", line)  # not #N/A
-    is_missing = line.strip(BLANK) == '""'  # how one column says so
-    return (is_missing or bool(line.strip(BLANK + ',;|"'))) and not is_comment and not _SUMMARY.fullmatch(line)
+def layout_of(lines: Sequence[str], dialect: Dialect, label: str, count_rows: Callable[[], int]) -> Layout:
+    """The layout that `lines` show. `count_rows` counts the filled lines from their first to the end of the file."""
+    filled = {number: line for number, line in enumerate(lines[:HEAD_LINES]) if is_filled(line)}
+    separator = dialect.separator or _separator(list(filled.values()), dialect.decimal)
+    rows = [cells_of(line, separator) for line in filled.values()]
+    shapes = [tuple(map(kind_of, row)) for row in rows]
+    shape = _typical(shapes)
+    if Kind.NUMBER not in shape:
+        raise AdaptiveError(f"{label} has no column of numbers: if it should, give its --separator or --skip.")
+    first = _start_of_run(shapes, shape)
+    later = [cells_of(line, separator) for line in lines[HEAD_LINES :: 1 + len(lines) // 200] if is_filled(line)]
+    decimal = dialect.decimal or _decimal_mark(rows[first:] + later, shape, separator, label)
+    if first or dialect.skip is None:
+        first += _numeric_headings(rows[first:], decimal or ".", lambda: count_rows() - first - 1)
+    return Layout(separator, decimal, list(filled)[first], shape, max(map(len, rows[first:])))
 
 
-def cells_of(line: str, separator: str) -> list[str]:
-    """A line's cells, without their quotes and padding."""
-    text = line.replace("\t", " ").strip(BLANK) if separator == SPACES else line.rstrip("\r\n")
-    return [cell.strip(BLANK) for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
-
-
-def layout_of(lines: Sequence[str], label: str) -> TableLayout:
-    """The layout that the first lines of a table show."""
-    rows = [line for line in lines if is_row(line)]
-    body = [line for line in rows[len(rows) // 2 :] if re.search(r"\d", line)] or rows[-1:]  # past any title
-    separator = _separator(rows, body)
-    table = [cells_of(line, separator) for line in body]
-    width = max(statistics.multimode(map(len, table)), default=0)
-    columns = [[row[column] for row in table if column < len(row)] for column in range(width)]
-    numeric = [_is_numeric(column) for column in columns]
-    if not any(numeric):
-        raise AdaptiveError(f"{label} has no column of numbers, so it holds no signal.")
-    first_row = _first_row(lines, separator, numeric, table)
-    cells = [
-        cell
-        for line in lines[first_row:]
-        if is_row(line)
-        for cell, wanted in zip(cells_of(line, separator), numeric, strict=False)
-        if wanted
-    ]
-    names = _header(lines[:first_row], separator, [any(column) for column in columns])
-    return TableLayout(separator, _has_decimal_comma(cells, separator, label), first_row, names, numeric)
-
-
-def _is_number(cell: str) -> bool:
-    cell = cell.replace(MINUS_SIGN, "-")
-    return bool(_POINT_NUMBER.fullmatch(cell) or _COMMA_NUMBER.fullmatch(cell))
-
-
-def _is_numeric(column: Sequence[str]) -> bool:
-    present = [cell for cell in column if cell.casefold() not in MISSING]
-    return 2 * sum(map(_is_number, present)) > len(present)
-
-
-def _separator(rows: Sequence[str], body: Sequence[str]) -> str:
-    # One column with decimal commas, unless it could as well be two of whole numbers.
-    if all(_SPLIT_DECIMAL.fullmatch(line.strip(BLANK)) for line in body):
-        heading = next((line for line in reversed(rows) if not _SPLIT_DECIMAL.fullmatch(line.strip(BLANK))), ",")
-        if "," not in heading or any(_NO_PAIR_OF_INTEGERS.fullmatch(line.strip(BLANK)) for line in body):
-            return ";"
+def _separator(lines: Sequence[str], decimal: str | None) -> str:
+    """Of those that part most of the later lines, the one that leaves the fewest numbers joined."""
+    body = [line.strip() for line in lines[len(lines) // 2 :] if re.search(r"\d", line)][-100:]
+    if decimal != "." and _is_one_column_of_commas(lines, body, decimal):
+        return ";"
+    joined = {}
     for separator in _SEPARATORS:
-        split = (cells_of(line, separator) for line in body)
-        if 2 * sum(len(cells) > 1 and any(map(_is_number, cells)) for cells in split) > len(body):
-            return separator
-    return "\t"
+        rows = [cells_of(line, separator) for line in body]
+        if 2 * sum(
+            separator in line and Kind.NUMBER in map(kind_of, row) for line, row in zip(body, rows, strict=True)
+        ) > len(body):
+            cells = (cell for row in rows for cell in row if kind_of(cell) is not Kind.NUMBER)
+            joined[separator] = sum(bool(_UNPARTED.fullmatch(cell)) for cell in cells)
+    return min(joined, key=joined.__getitem__, default="\t")
 
 
-def _first_row(lines: Sequence[str], separator: str, numeric: Sequence[bool], table: Sequence[Sequence[str]]) -> int:
-    wanted = [column for column, is_numeric in enumerate(numeric) if is_numeric]
-    fractional = not all(_WHOLE_NUMBER.fullmatch(row[c]) for row in table for c in wanted if c < len(row) and row[c])
-    after_header = False
-    for number, line in enumerate(lines):
-        cells = cells_of(line, separator) if is_row(line) else []
-        values, filled = [cells[column] for column in wanted if column < len(cells)], [cell for cell in cells if cell]
-        if 2 * len(values) <= len(wanted):
-            continue
-        if (
-            after_header
-            and len(numeric) > 1
-            and 2 * sum(bool(re.match(r"[-+.]?\d", cell)) for cell in filled) >= len(numeric)
-        ):
-            return number  # even with a bad cell, which is then reported
-        counts_columns = len(values) > (1 if fractional else 2) and filled == [str(n) for n in range(len(filled))]
-        beside_a_word = not numeric[0] and not re.search(r"\d", cells[0]) and re.search(r"\d", table[0][0])
-        readable = any(_is_number(value) or value.casefold() == "nan" for value in values) and all(
-            _is_number(value) or value.casefold() in MISSING for value in values
-        )
-        if readable and not (counts_columns or beside_a_word):
-            return number
-        after_header |= len(filled) == len(numeric) and not any(
-            cell.endswith((":", "=")) or _is_number(cell) for cell in filled
-        )
-    return len(lines)
+def _is_one_column_of_commas(lines: Sequence[str], body: Sequence[str], decimal: str | None) -> bool:
+    """Lines like 3,25 are two whole numbers, unless they have one heading, or one of them could not be."""
+    if not all(re.fullmatch(NUMBER[","], line) for line in body) or not any("," in line for line in body):
+        return False
+    heading = next((line for line in reversed(lines) if kind_of(line.strip()) is Kind.WORD), ",")
+    return decimal == "," or len(cells_of(heading, ",")) == 1 or any(map(_NO_PAIR_OF_INTEGERS.fullmatch, body))
 
 
-def _header(preamble: Sequence[str], separator: str, used: Sequence[bool]) -> list[str]:
-    """The first of the last full-width lines before the data: a row of units may follow the names."""
-    names: list[str] = []
-    for line in reversed([line for line in preamble if line.strip(BLANK + ',;|"')]):
-        commented = not is_row(line)
-        cells = cells_of(line.lstrip(BLANK + "#%/") if commented else line, separator)
-        cells += [""] * (len(used) - len(cells))
-        named = sum(bool(cell) or not is_used for cell, is_used in zip(cells[1:], used[1:], strict=False))
-        if named < len(used) - 1 or any(cells[len(used) :]) or (commented and re.search("[:=]|^;", line)):
-            if names or commented:
-                break
-            continue
-        names = cells[: len(used)]
-        if len(used) <= 2 and not all(map(_is_unit, names)):  # so narrow that a title is as wide
-            break
-    return names
+def _typical(shapes: Sequence[Shape]) -> Shape:
+    """The shape that holds the most numbers. Later lines count for more, since a header may be long."""
+    votes: collections.Counter[Shape] = collections.Counter()
+    for place, shape in enumerate(shapes, 1):
+        votes[shape] += place * shape.count(Kind.NUMBER)
+    return max(votes, key=votes.__getitem__, default=())
 
 
-def _is_unit(cell: str) -> bool:
-    prefixed = r"(?:[mucnkM]|\xb5|\xc2\xb5)?(?:V|A|s|Pa|Hz|Wh?|g|m)"
-    return bool(re.fullmatch(rf"[\[(].*[\])]|{prefixed}|(?:deg ?|\xc2?\xb0)[CF]?|[%-]|dB|", cell))
+def _start_of_run(shapes: Sequence[Shape], typical: Shape) -> int:
+    """The first typical row that no heading follows, or the first of the flawed rows just above it."""
+    columns = [column for column, kind in enumerate(typical) if kind in (Kind.NUMBER, Kind.STAMP)]
+    wanted = [typical[column] for column in columns]
+    kinds = [[shape[column] if column < len(shape) else Kind.MISSING for column in columns] for shape in shapes]
+    heading = [Kind.WORD] * max(2, len(columns))
+
+    def is_flawed_row(row: int) -> bool:
+        """A missing or bad cell must be reported, and not taken for part of the header."""
+        is_title = len(shapes[row]) == 1 < len(typical)
+        has_value = any(found is kind for found, kind in zip(kinds[row], wanted, strict=True))
+        is_unlabelled = kinds[row][0] is wanted[0] or Kind.WORD not in kinds[row]
+        return not is_title and is_unlabelled and (has_value or row > 0)
+
+    alike = [row for row, found in enumerate(kinds) if found == wanted and shapes[row][0] is typical[0]]
+    start = next((row for row in alike if heading not in kinds[row : row + _SHORTEST_RUN]), alike[0])
+    while start and is_flawed_row(start - 1):
+        start -= 1
+    return start
 
 
-def _has_decimal_comma(cells: Sequence[str], separator: str, label: str) -> bool:
-    marked = [cell for cell in cells if "," in cell or "." in cell]
-    point = next((cell for cell in marked if _POINT_NUMBER.fullmatch(cell) and not _COMMA_NUMBER.fullmatch(cell)), None)
-    comma = next((cell for cell in marked if _COMMA_NUMBER.fullmatch(cell) and not _POINT_NUMBER.fullmatch(cell)), None)
+def _decimal_mark(rows: Sequence[Row], shape: Shape, separator: str, label: str) -> str | None:
+    """The mark that some number must have. 1.234 is taken as written, and so is 1,234 between semicolons."""
+    cells = [cell for row in rows for cell, kind in zip(row, shape, strict=False) if kind is Kind.NUMBER]
+    marked = [cell for cell in cells if ("," in cell or "." in cell) and kind_of(cell) is Kind.NUMBER]
+    point, comma = (next((c for c in marked if not re.fullmatch(NUMBER[other], c)), None) for other in ",.")
     if point and comma:
-        raise AdaptiveError(f"{label} mixes decimal points ({point}) and commas ({comma}): save it with one of them.")
-    either = next((cell for cell in marked if "," in cell and _is_number(cell)), None)
-    if point or comma or not either:
-        return bool(comma)
-    if separator != ";":
         raise AdaptiveError(
-            f"In {label}, the comma in {either} could mark decimals or thousands: "
-            "save it with decimal points and no grouping."
+            f"{label} mixes decimal points ({readable(point)}) and commas ({readable(comma)}): "
+            "save it with one of them."
         )
-    return True
+    if point or comma or not marked:
+        return "." if point else "," if comma else None
+    either = next((cell for cell in marked if "," in cell), None)
+    if either and separator != ";":
+        raise AdaptiveError(
+            f"In {label}, the comma in {readable(either)} could mark decimals or thousands: "
+            "say which with --decimal comma or --decimal point."
+        )
+    return "," if either else "."
+
+
+def _numeric_headings(rows: Sequence[Row], decimal: str, rows_below: Callable[[], int]) -> int:
+    """How many of the first rows are numbers about the samples: a start time and a rate, column numbers, or counts."""
+    first, *rest = ([value_of(cell, decimal) for cell in row] for row in rows[:50])
+    given = [value for value in first if not np.isnan(value)]
+    below = np.array([value for row in rest[1:] for value in row if not np.isnan(value)])
+    if not given or not len(below):
+        return 0
+    if is_start_time(given) and not is_start_time([np.abs(below).max()]):
+        return 2 if len(set(rest[0])) == 1 and rest[0][0] > 0 and len(rest) > 1 else 1
+    if not all(cell.isdecimal() for cell in rows[0] if cell):
+        return 0
+    fractional = bool(np.any(below % 1))
+    numbers_columns = len(given) > (1 if fractional else 2) and given == list(range(len(given)))
+    lacks_time = not rows[0][0] and bool(np.all(np.diff([row[0] if row else np.nan for row in rest]) > 0))
+    stands_out = max(given) >= _FEWEST_COUNTED and (fractional or max(given) > 2 * below.max())
+    return int(numbers_columns or lacks_time or (stands_out and max(given) == rows_below()))
