@@ -115,10 +115,13 @@ def test_a_truncated_file_is_refused_wherever_it_was_cut(read, kind):
             read(whole[:length])
 
 
-def test_an_ogg_cut_between_two_pages_is_refused(read):
+def test_an_ogg_may_have_padding_between_its_pages_but_must_have_them_all(read):
     whole = stored("OGG", sound=np.tile(SOUND, (4, 1)))
-    with pytest.raises(AdaptiveError, match="truncated"):
-        read(whole[: whole.rindex(b"OggS")])
+    middle, last = whole.index(b"OggS", len(whole) // 2), whole.rindex(b"OggS")
+    np.testing.assert_array_equal(read(whole[:middle] + bytes(99) + whole[middle:] + b"TAG"), read(whole))
+    for damaged in whole[:last], whole[:middle] + whole[last:], whole[: middle + 50] + stored("OGG"):
+        with pytest.raises(AdaptiveError, match="truncated"):
+            read(damaged)
 
 
 def test_an_mp3_that_does_not_state_its_length_is_read_whole(read, tmp_path):

@@ -31,10 +31,11 @@ def survey(file: BinaryIO, place: int) -> Layout:
     packet = _first_packet(file, place)
     while place < end:
         header = bytes_at(file, place, _PAGE.size)
-        if len(header) < _PAGE.size or not header.startswith(b"OggS"):  # a tag, if it is between links
-            if unfinished or header.startswith(b"OggS"):
+        if len(header) < _PAGE.size or not header.startswith(b"OggS"):  # a tag, or an editor's padding
+            if header.startswith(b"OggS"):
                 raise TruncatedError
-            start = place = search(file, b"OggS", place)
+            place = search(file, b"OggS", place)
+            start = start if unfinished else place
             continue
         _, flags, stream, segments = _PAGE.unpack(header)
         place += _PAGE.size + segments + sum(file.read(segments))

@@ -117,6 +117,8 @@ def _peek_header(source: StandardInput) -> _Header | None:
     place = chunks.WAV.first
     while (start := place + chunks.WAV.header.size) < _MOST_METADATA and len(seen := source.peek(start)) == start:
         name, size = chunks.WAV.header.unpack(seen[place:])
+        if not name.isascii() or not name.decode().isprintable():
+            break
         if name == b"data":
             return _Header(start, found, chunks.declared_size(found, size))
         found.append(Chunk(name, source.peek(min(start + size, _MOST_METADATA))[start:]))
