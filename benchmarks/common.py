@@ -1,6 +1,5 @@
 """What the benchmarks share. Run each from the project's root, as `python -m benchmarks.NAME`."""
 
-import os
 import subprocess
 import sys
 import time
@@ -9,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.recordings import DATA
 from scenes.levels import at_level as at_level
 from scenes.levels import db as ratio_db  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("ADAPTIVE_DATA", ROOT.parent / "shared" / "data"))
 
 
 def read(name):
