@@ -41,12 +41,12 @@ def callback_share(name):
     """The 99.9th percentile of the real callback's time on blocks of one period, whatever sizes the server gives."""
     kind, _, reference = APPLICATIONS[name]
     live, times = Live(kind(RATE), reference_channels=[2] if reference else [], play=True), []
-    live._rehearse()
+    live._warm_up()
     for block in microphone(name, 64).reshape(-1, PERIOD, 2):
         start = time.perf_counter()
         live._hear(block, None)
         times.append(time.perf_counter() - start)
-        live._results.skip(PERIOD), live._elastic.skip(PERIOD)
+        live._results.discard(PERIOD), live._jitter_buffer.discard(PERIOD)
     return np.quantile(times, 0.999) * RATE / PERIOD
 
 

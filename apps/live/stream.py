@@ -13,13 +13,14 @@ from typing import Self
 import numpy as np
 
 from adaptive.compiler.arrays import Array
+from adaptive.dsp.ring_buffer import RingBuffer
 from adaptive.errors import AdaptiveError, require_count, require_number
 from adaptive.samples import MAX_CHANNELS, MAX_MAGNITUDE
 from adaptive.signals.blocks import Queue
 from adaptive.signals.soundcard import Stream, find_device
 
 from ..stream import Cleaner
-from .buffers import Elastic, Ring
+from .jitter_buffer import JitterBuffer
 
 CEILING = 0.9  # of full scale: nothing louder is played
 _BACKLOG_SECONDS = 20  # of results that may wait for a slow reader
@@ -79,19 +80,19 @@ class Live:
         self._own, self._references = ([number - 1 for number in group] for group in (channels, reference_channels))
         inputs = _width(self._own, self._references, has_far=far is not None)
         rate, source = cleaner.rate, (find_device(device, "input"), inputs)
-        self._results = Ring(round(_BACKLOG_SECONDS * rate), len(self._own))
+        self._results = RingBuffer(round(_BACKLOG_SECONDS * rate), len(self._own))
         self._far = None if far is None else Queue(far)
-        self._upcoming = Ring(
+        self._upcoming = RingBuffer(
             round(_FAR_SECONDS * rate), len(self._references) if self._far is None else self._far.peek(1).shape[1]
         )
         sink = None if far is None else find_device(speaker, "output")
         self._streams = [
             Stream(self._hear, rate, source, sink and (sink, max(self._upcoming.channels, min(2, sink.outputs))))
         ]
-        self._elastic: Elastic | None = None
+        self._jitter_buffer: JitterBuffer | None = None
         if play is not False:
             output = find_device(None if play is True else play, "output")
-            self._elastic = Elastic(rate, len(self._own))
+            self._jitter_buffer = JitterBuffer(rate, len(self._own))
             self._streams.append(Stream(self._play, rate, None, (output, max(len(self._own), min(2, output.outputs)))))
         self._heard = self._lost = 0
         self._end = math.inf  # frames
@@ -100,20 +101,20 @@ class Live:
         self._closing = ExitStack()
 
     def __enter__(self) -> Self:
-        self._rehearse()
+        self._warm_up()
         self._feed()
         with ExitStack() as closing:
             gc.freeze()  # a full collection would stall the callback
             closing.callback(gc.unfreeze)
             closing.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(_SWITCH_SECONDS)
-            # The speaker starts first, so that nothing piles up before it, and stops first, so that it never runs dry.
+            # The speaker starts first, so that nothing piles up before it, and stops first, so that it has no underrun.
             for stream in self._streams:
                 closing.callback(stream.close)
             for stream in reversed(self._streams):
                 stream.start()
-            if self._elastic is not None:
-                self._elastic.patience = min(self._streams[-1].latency / 2, _LONGEST_WAIT)
+            if self._jitter_buffer is not None:
+                self._jitter_buffer.timeout = min(self._streams[-1].latency / 2, _LONGEST_WAIT)
             self._closing = closing.pop_all()
         return self
 
@@ -162,13 +163,16 @@ class Live:
             seconds=self._heard / rate,
             input_db=input_db,
             output_db=output_db,
-            latency_ms=1000 * (self.cleaner.latency + (self._elastic.held if self._elastic is not None else 0)) / rate,
+            latency_ms=1000
+            * (self.cleaner.latency + (self._jitter_buffer.held if self._jitter_buffer is not None else 0))
+            / rate,
             device_latency_ms=1000 * sum(stream.latency for stream in self._streams),
             load=float(np.searchsorted(calls, 0.999 * calls[-1])) / _LOAD_BINS,
-            dropouts=self._lost + sum(part.dropouts for part in (*self._streams, self._elastic) if part is not None),
+            dropouts=self._lost
+            + sum(part.dropouts for part in (*self._streams, self._jitter_buffer) if part is not None),
         )
 
-    def _rehearse(self) -> None:
+    def _warm_up(self) -> None:
         """Take the cleaner down each of its paths, so that every kernel is compiled before the stream opens."""
         times = np.arange(round(3 * self.cleaner.rate)) / self.cleaner.rate
         noise = np.random.default_rng(0).standard_normal(len(times))
@@ -201,8 +205,8 @@ class Live:
             played[:] = reference
         cleaned = self.cleaner.process(signal, reference)
         self._lost += not self._results.write(cleaned)
-        if self._elastic is not None:
-            self._elastic.write(signal if self.bypass else cleaned)
+        if self._jitter_buffer is not None:
+            self._jitter_buffer.write(signal if self.bypass else cleaned)
         self._heard += frames
         self._meter(signal, cleaned, start)
 
@@ -216,8 +220,8 @@ class Live:
 
     def _play(self, _: Array | None, played: Array | None) -> None:
         assert played is not None
-        assert self._elastic is not None
-        self._elastic.fill(played)
+        assert self._jitter_buffer is not None
+        self._jitter_buffer.fill(played)
         peak = float(np.abs(played).max(initial=0))
         if not math.isfinite(peak):
             played.fill(0)

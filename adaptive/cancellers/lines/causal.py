@@ -6,10 +6,10 @@ import math
 import numpy as np
 
 from ...compiler.arrays import Array
+from ...dsp.ring_buffer import RingBuffer
 from . import groups
 from .comb import Comb, compile_kernel, least_rehearsal
 from .findings import HumFindings, Logbook
-from .history import History
 from .search import MAINS, Sighting, find_hum, find_mains
 
 _FIRST_LOOK_SECONDS = 0.5  # between the first few looks
@@ -40,7 +40,7 @@ class CausalCanceller:
         self._rate, self._given, self._references = rate, mains, references
         self._columns = groups.split(channels)
         self._span = round(max(_LOOK_SECONDS * rate, min(_LONGEST_SECONDS * rate, _MOST_FRAMES)))
-        self._history = History(self._span, channels + references)
+        self._history = RingBuffer(self._span, channels + references, float)
         self._next_look, self._wanted = round(_FIRST_LOOK_SECONDS * rate), self._span
         self._looks, self._checks_per_glance = 0, math.ceil(min(channels, 64) / _CHANNELS_PER_GLANCE)
         self._combs: list[Comb] = []
@@ -107,7 +107,7 @@ class CausalCanceller:
     def search_now(self) -> None:
         """Look out of turn, unless hum is being cancelled already."""
         self._logged = self._log_track(self._logbook)
-        if self._history.kept >= _GLANCE_SECONDS * self._rate and not self._is_cancelling():
+        if len(self._history) >= _GLANCE_SECONDS * self._rate and not self._is_cancelling():
             self._search(_LOOK_SECONDS)
 
     def _look(self) -> None:
