@@ -1,5 +1,6 @@
 """The applications. Each is a streaming class and a function that drives it over a whole signal.
 
+cancel        Canceller       whatever a reference explains, in any signal
 cancel_echo   EchoCanceller   a loudspeaker's echo in a microphone
 denoise       Denoiser        noise in speech, with or without a reference
 remove_hum    HumCanceller    50 or 60 Hz mains in EEG and ECG

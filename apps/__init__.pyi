@@ -1,3 +1,5 @@
+from .canceller import Canceller as Canceller
+from .canceller import cancel as cancel
 from .denoiser import Denoiser as Denoiser
 from .denoiser import denoise as denoise
 from .echo import EchoCanceller as EchoCanceller

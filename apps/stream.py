@@ -46,6 +46,7 @@ class Cleaner(ABC):
 
     _NAMES: ClassVar[tuple[str, str]] = ("signal", "reference")  # as errors call them
     _MAX_WIDTHS: ClassVar[tuple[int, int]] = (MAX_CHANNELS, MAX_CHANNELS)  # channels of each
+    _TAKES_COMPLEX: ClassVar[bool] = False
     _form: Form | None = None  # of the last call; None between streams
 
     def __init_subclass__(cls) -> None:
@@ -143,7 +144,7 @@ class Cleaner(ABC):
     def _checked_form(self, form: Form, *signals: Array | None) -> Form:
         for name, signal, most in zip(self._NAMES, signals, self._MAX_WIDTHS, strict=True):
             if signal is not None:
-                require_real(name, signal, most)
+                require_real(name, signal.real if self._TAKES_COMPLEX else signal, most)
         if self._form is not None and form.widths != self._form.widths:
             raise AdaptiveError(
                 f"This stream began with {self._form.widths} channels of {' and '.join(self._NAMES)}, "

@@ -5,5 +5,6 @@ sources    what makes a sound: readers, synthetic voices, held notes, noise and 
 rooms      what it passes through
 systems    an unknown filter between an input and a noisy output
 calls      random calls with the faults of real devices
+harm       wanted signals crossed with references that help, mislead or fail
 mixtures   random talkers and noises, many out of few
 """

@@ -44,9 +44,9 @@ class Queue:
         return self._held[0]
 
     def delay(self, frames: int) -> None:
-        """Put silence before the stream or, if `frames` is negative, drop its start."""
+        """Hold the stream's first frame for so long before it or, if `frames` is negative, drop its start."""
         if frames > 0:
-            self._held.appendleft(np.zeros((frames, self._nothing.shape[1]), self._nothing.dtype))
+            self._held.appendleft(np.repeat(self.peek(1), frames, axis=0))
         self.up_to(-frames)
 
     def __iter__(self) -> Iterator[Array]:

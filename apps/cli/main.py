@@ -15,7 +15,7 @@ from adaptive.errors import AdaptiveError
 from .report import Report, printable, sentence
 
 COMMANDS = {
-    "filter": "cancel what a reference explains, with any of the adaptive filters",
+    "filter": "cancel what a reference explains, in sound, EEG or any other signal",
     "denoise": "remove noise from speech, with one microphone or with a reference",
     "echo": "remove a loudspeaker's echo from a microphone",
     "hum": "remove 50 or 60 Hz mains hum from EEG, ECG or audio",

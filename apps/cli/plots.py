@@ -34,12 +34,14 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(draft, format=path.suffix.lower().removeprefix("."), dpi=100)
 
 
-def filtering(stream: Stream, weights: Array) -> Figure:
+def filtering(stream: Stream, weights: Array | None) -> Figure:
     figure, axes = _panels("Adaptive filter", [["level", "level"], ["spectrum", "weights"]])
     _levels(axes["level"], stream)
     _spectra(axes["spectrum"], stream.before.excerpt, stream.after.excerpt, stream.signal.rate, 2048)
-    axes["weights"].plot(weights.real.reshape(len(weights), -1)[:, :_MOST_LINES], linewidth=0.8)
-    axes["weights"].set(title="Final weights", xlabel="tap")
+    if weights is not None:
+        lines = weights.real.reshape(len(weights), -1)[:, :_MOST_LINES]
+        axes["weights"].plot(lines, linewidth=0.8, marker="o" if len(lines) <= _MOST_LINES else "")
+    axes["weights"].set(title="Nothing was subtracted at the end" if weights is None else "Final weights", xlabel="tap")
     return figure
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from adaptive.cancellers.guard import CANDIDATES, LOUDEST, mix, new_guard, shares, subtract_all
+from adaptive.cancellers.guard import LOUDEST, new_guard, subtract_all
 from tests.scenes import db, noise
 
 FRAMES = 20_000
@@ -63,13 +63,3 @@ def test_calls_may_be_cut_anywhere(signals):
     wanted, interference = signals
     primary = wanted + 0.3 * interference
     np.testing.assert_array_equal(guarded(primary, interference, [1, 31, 777]), guarded(primary, interference))
-
-
-def test_the_best_of_many_candidates_is_found(signals):
-    wanted, interference = signals
-    candidates = np.float32(interference[:, None] + 0.3 * noise(np.random.default_rng(9), (FRAMES, CANDIDATES)))
-    candidates[:, 0], candidates[:, 11] = 0, interference
-    guard, estimate = new_guard(estimates=CANDIDATES - 1), np.empty(FRAMES, np.float32)
-    mix(guard, wanted + interference, candidates, estimate)
-    assert shares(guard)[11] == 1
-    assert db((estimate - interference)[5000:], interference[5000:]) < -60

@@ -11,7 +11,7 @@ import soxr
 from scipy.signal import lfilter
 
 from adaptive import ALGORITHMS, NLMS
-from adaptive.apps import cancel_echo, denoise, remove_hum
+from adaptive.apps import cancel, cancel_echo, denoise, remove_hum
 from adaptive.signals import open_signal
 from tests.cli.commands import COMMAND, figures, refusal, run
 from tests.recordings import recording
@@ -53,9 +53,12 @@ def test_wrong_usage_exits_with_2():
         run("filter", "noisy.flac")
 
 
-def test_filter_writes_what_the_library_computes():
-    summary = figures("filter", "noisy.flac", "-r", "reference.flac", "-o", "clean.wav", "--plot", "plot.png")
-    expected = NLMS(512).process(read("reference.flac"), read("noisy.flac")).error
+@pytest.mark.parametrize("named", [(), ("--algorithm", "nlms"), ("--mu", 0.5), ("--save", "saved.filter")])
+def test_filter_writes_what_the_library_computes(named):
+    summary = figures("filter", "noisy.flac", "-r", "reference.flac", "-o", "clean.wav", "--plot", "plot.png", *named)
+    x, d = read("reference.flac"), read("noisy.flac")
+    expected = NLMS(512).process(x, d).error if named else cancel(d, x)
+    assert (summary["algorithm"], summary["taps"]) == ("nlms" if named else "kalman", 512)
     np.testing.assert_allclose(read("clean.wav"), expected, atol=0.51 / 32768)
     assert summary["reduction_db"] == pytest.approx(db(read("noisy.flac"), expected), abs=0.01)
     assert soundfile.info("clean.wav").subtype == "PCM_16"
@@ -71,14 +74,16 @@ def test_every_algorithm_runs_with_its_defaults(algorithm):
 
 
 @pytest.mark.parametrize("delay", [-1, -4000, 9000])
-def test_a_reference_out_of_reach_is_moved(delay):
+@pytest.mark.parametrize(("named", "lead"), [((), 24), (("--algorithm", "nlms"), 8)])
+def test_a_reference_out_of_reach_is_moved(delay, named, lead):
     x, _, _ = system(1, 1, 64000, pole=0.8)
     d = np.roll(lfilter([1, 0.4], 1, x), delay)
     np.save("x.npy", x), np.save("d.npy", d)
-    summary = figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
-    assert delay - 8 <= summary["reference_shift"] < delay
+    summary = figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy", *named)
+    assert delay - lead <= summary["reference_shift"] < delay
     assert db(np.load("e.npy")[30000:55000], d[30000:55000]) < -40
-    assert "barely fell" in figures("filter", "d.npy", "-r", "x.npy", "-o", "f.npy", "--delay", 20000)["warnings"][0]
+    astray = figures("filter", "d.npy", "-r", "x.npy", "-o", "f.npy", "--delay", 20000, *named)
+    assert "barely fell" in astray["warnings"][0] if named else astray["algorithm"] is None
 
 
 def test_a_saved_filter_continues_in_the_next_file():

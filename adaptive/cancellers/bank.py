@@ -1,0 +1,113 @@
+"""Widrow's noise canceller with nothing to choose: filters of many lengths and memories, and a guard that mixes them.
+
+    references -+-> least squares: 1, 3, 8 and 32 taps, each with three memories -+-> guard -> subtracted
+                +-> Kalman filters: 512, 3,072 and 12,288 taps -------------------+
+
+No one filter suits every job. A blink needs one tap and minutes of memory, and a room thousands of taps.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..compiler.arrays import Array
+from ..compiler.denormals import flush_denormals, restore_denormals
+from ..compiler.elementary import ZERO
+from ..compiler.fields import get
+from ..compiler.jit import bind, kernel
+from ..compiler.scalars import power_of
+from ..compiler.simd import fma, load, pointer
+from ..filters.frequency_domain import KalmanFilter
+from ..kernels import block_least_squares
+from ..kernels.block_least_squares import MEMORIES
+from . import guard
+from .guard import CANDIDATES, Guard
+
+SHORT_TAPS = (1, 3, 8, 32)
+LONG_TAPS = (512, 3072, 12_288)
+_MOST_SHORT_WEIGHTS = 96  # over all references: solving for them takes the cube of this
+_PARTITIONS = 12  # of a long filter, at most: it then costs the same at any length
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 2**16
+# The further evidence that the guard asks of a filter with more freedom.
+_LENGTH_PENALTY, _MEMORY_PENALTIES = 12, (0, 12, 40)
+_KALMAN_PENALTY = 3  # times the square root of its taps
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The filter that has most of a channel's estimate."""
+
+    algorithm: str  # "least squares" or "kalman"
+    taps: int
+    memory: int | None  # samples; None for a Kalman filter, which sets its own in each band
+    response: Array  # [taps, references]
+
+
+class FilterBank:
+    """Estimates what some references explain of one primary, with no latency, in float32 or complex64."""
+
+    def __init__(self, references: int, lengths: list[int], dtype: DTypeLike) -> None:
+        """`lengths` rise. Those up to 32 are cut short if there are many references."""
+        most = max(1, _MOST_SHORT_WEIGHTS // references)
+        short = sorted({min(taps, most) for taps in lengths if taps <= SHORT_TAPS[-1]})
+        self._short = block_least_squares.new_state(short, references, CANDIDATES, dtype)
+        self._long = [KalmanFilter(taps, block=_block_for(taps)) for taps in lengths if taps > SHORT_TAPS[-1]]
+        self.references, self._first_long = references, 1 + len(short) * MEMORIES
+        penalties = [_LENGTH_PENALTY * rank + extra for rank in range(len(short)) for extra in _MEMORY_PENALTIES]
+        penalties += [round(_KALMAN_PENALTY * kalman.taps**0.5) for kalman in self._long]
+        self._guard = guard.new_guard(penalties=penalties, dtype=dtype)
+        self._lanes = np.eye(len(self._long), CANDIDATES, self._first_long, dtype)
+        row = np.empty(0, dtype)
+        self._estimate = bind(_estimate, self._short, self._guard, self._lanes, row[None], row, row[None], row)
+
+    def estimate(self, x: Array, d: Array) -> Array:
+        """What to subtract from contiguous d[frames], given contiguous x[references, frames]."""
+        long, estimate = np.empty((len(self._long), len(d)), d.dtype), np.empty_like(d)
+        for row, kalman in zip(long, self._long, strict=True):
+            row[:] = kalman.process(x[0] if len(x) == 1 else x.T, d).estimate
+        self._estimate(self._short, self._guard, self._lanes, x, d, long, estimate)
+        return estimate
+
+    def lower(self, x: Array, d: complex) -> None:
+        """From now on the signals come lower by these constants. A fit must not take that for a step."""
+        self._short.line[...] -= x
+        self._short.primary[...] -= d
+
+    def choice(self) -> Choice | None:
+        """None while subtracting nothing does best."""
+        lane, references = int(guard.shares(self._guard).argmax()), self.references
+        if lane >= self._first_long:
+            kalman = self._long[lane - self._first_long]
+            return Choice(kalman.name, kalman.taps, None, kalman.weights.reshape(-1, references))
+        if lane == 0:
+            return None
+        index, memory = divmod(lane - 1, MEMORIES)
+        taps = int(self._short.lengths[index])
+        response = self._short.weights[:, lane].reshape(-1, references)[:taps].copy()
+        return Choice("least squares", taps, block_least_squares.memory_of(self._short, memory), response)
+
+
+def _block_for(taps: int) -> int:
+    return min(max(1 << ((taps - 1) // _PARTITIONS).bit_length(), _SHORTEST_BLOCK), _LONGEST_BLOCK)
+
+
+@kernel
+def _estimate(
+    short: block_least_squares.State, judge: Guard, lanes: Array, x: Array, d: Array, long: Array, out: Array
+) -> None:
+    mode, shape, start, references = flush_denormals(), get(judge.score[0].share), 0, len(x)
+    while start < len(d):
+        u, count = block_least_squares.take_in(short, pointer(x, start), len(d), pointer(d, start), len(d) - start)
+        for n in range(count):
+            taps, heard = pointer(u, -n * references), ZERO
+            candidates = block_least_squares.outputs(short, taps, shape)
+            for r in range(references):
+                heard += power_of(taps[r])
+            for k in range(len(long)):
+                candidates = fma(long[k, start + n], load(lanes, k * CANDIDATES, shape), candidates)
+            out[start + n] = guard.step(judge, d[start + n], candidates, heard)
+        if block_least_squares.learn(short):
+            guard.start_over(judge)
+        start += count
+    restore_denormals(mode)
