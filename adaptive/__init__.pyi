@@ -15,6 +15,7 @@ from .filters.least_squares import LatticeRLS as LatticeRLS
 from .filters.lms import LMF as LMF
 from .filters.lms import LMS as LMS
 from .filters.lms import NLMS as NLMS
+from .filters.lms import CustomLMS as CustomLMS
 from .filters.lms import RobustNLMS as RobustNLMS
 from .filters.lms import SignDataLMS as SignDataLMS
 from .filters.lms import SignErrorLMS as SignErrorLMS

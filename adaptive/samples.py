@@ -8,6 +8,7 @@ from .errors import AdaptiveError
 
 MAX_CHANNELS = 4096
 MAX_MAGNITUDE = 1e15  # the power of a million such samples still fits in float32
+MAX_POWER = MAX_MAGNITUDE**2
 _FAR_FROM_ZERO = 2.0  # standard deviations
 _FEW = 4096  # samples, on which a NumPy call takes longer than its work
 _REAL = (np.dtype(np.float32), np.dtype(np.float64))

@@ -1,49 +1,41 @@
-"""How every kernel is compiled: the decorators, and their cache on disk.
+"""How every kernel is compiled and cached, on numba's public interface.
 
-numba's own cache watches only the file that defines a function, so it would run stale code after an
-upgrade changed a helper, and its shared index is not safe against two first runs at once. This one names
-each entry after all that went into it, and writes it with one rename.
+On the releases of numba in `TESTED`, the speed-ups in `shortcuts` take over. ADAPTIVE_PUBLIC_NUMBA=1 declines them.
 """
 
 import contextlib
 import functools
-import hashlib
-import importlib.util
-import logging
 import os
-import pickle
-import re
-import sys
 import tempfile
-import types
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
-import platformdirs
-from numba import _dispatcher
-from numba.core import caching, codegen, compiler, serialize
+import numpy as np
+
+from ..errors import AdaptiveError
+from .cache import announce_miss, entry_for, sources_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+TESTED = ("0.68.",)  # run the whole suite on a release before adding it
+TAKES_SHORTCUTS = numba.__version__.startswith(TESTED) and os.environ.get("ADAPTIVE_PUBLIC_NUMBA", "") in ("", "0")
+if TAKES_SHORTCUTS:
+    from . import shortcuts
+
 # Every fast-math licence except those that assume no NaN or infinity, which would delete our checks.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"reassoc", "contract", "nsz", "arcp", "afn"},
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # no reference counting, and so no allocation: a kernel is safe in an audio callback
-}
-_bound: dict[object, object] = {}
-_log = logging.getLogger(__name__)
-_OWN_IMPORT = re.compile(r"^from (\.[\w.]*|adaptive[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp", "afn"}, "error_model": "numpy"}
+_bound: dict[object, tuple[Any, Any]] = {}  # each entry point, and what keeps its code alive
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: called from Python or another kernel, cached on disk, without the GIL."""
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    dispatcher._cache = _KernelCache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, _entry_point(function, _OPTIONS | {"nogil": True}))
+
+
+def brief_kernel(function: Function) -> Function:
+    """A `kernel` that keeps the GIL: it is over in less time than winning that back can take."""
+    return cast(Function, _entry_point(function, _OPTIONS))
 
 
 def inline(function: Function) -> Function:
@@ -61,98 +53,76 @@ def subroutine(function: Function) -> Function:
     return _helper(function)
 
 
-def _helper(function: Function, **options: bool) -> Function:
-    return cast(
-        Function, numba.njit(pipeline_class=_HelperCompiler, no_cpython_wrapper=True, **_OPTIONS | options)(function)
-    )
-
-
 def bind(entry_point: Function, *arguments: object) -> Function:
     """The kernel compiled for arguments like these. Calls skip numba's look at their types, which takes
     microseconds for named tuples, so later arguments must have the same types and memory layout."""
     dispatcher: Any = entry_point
-    key = dispatcher, _dispatcher.compute_fingerprint(cast(Any, arguments))
+    key = dispatcher, _kind_of(arguments)
     if key not in _bound:
-        _bound[key] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
-    return cast(Function, _bound[key])
-
-
-def cache_folder() -> Path:
-    """Where compiled kernels are kept: outside the installation, which may be read-only."""
-    return Path(os.environ.get("ADAPTIVE_CACHE_DIR") or platformdirs.user_cache_dir("adaptive-dsp"))
-
-
-def _sources(module_name: str) -> list[str]:
-    """The text of a module and of every module of ours that it imports from, at any depth."""
-    names = [module_name]
-    for name in names:
-        names += [imported for imported in _read(name)[1] if imported not in names]
-    return sorted(_read(name)[0] for name in names)
+        require_jit()
+        signature = tuple(map(numba.typeof, arguments))
+        if not TAKES_SHORTCUTS:  # in a shared index, two first runs could each leave the other's code under its types
+            options = _OPTIONS | {"nogil": dispatcher.targetoptions.get("nogil", False)}
+            dispatcher = _cached(functools.partial(numba.njit, **options), dispatcher.py_func, signature)
+        _bound[key] = dispatcher.compile(signature), dispatcher
+    return cast(Function, _bound[key][0])
 
 
 @functools.cache
-def _read(module_name: str) -> tuple[str, set[str]]:
-    """A module's text, and the modules of ours that it has imported from."""
-    module, imports = sys.modules[module_name], set()
-    text = Path(module.__file__ or "").read_text(encoding="utf-8")
-    for origin, names in _OWN_IMPORT.findall(text):
-        parent = importlib.util.resolve_name(origin, module.__package__)
-        imports |= {f"{parent}.{name}" for name in re.findall(r"\w+", names)} & sys.modules.keys() or {parent}
-    return text, {name for name in imports if name in sys.modules}
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """A plain function compiled for this signature, and cached on disk. Kernels `call` its `address`."""
+    require_jit()
+    if TAKES_SHORTCUTS:
+        return shortcuts.callback(function, signature, _OPTIONS)
+    return _cached(functools.partial(numba.cfunc, signature, **_OPTIONS), function, signature)
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Code that is only linked into kernels. numba would optimise each helper and make machine code of it, and
-    again for each of its callers, which is most of the time that a first run takes."""
-
-    @property
-    def codegen(self) -> Any:
-        return types.SimpleNamespace(set_env=lambda *_: None)
-
-    def get_pointer_to_function(self, name: str) -> int:
-        return 0
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+def require_jit() -> None:
+    """Raise if numba has been told to compile nothing."""
+    if numba.config.DISABLE_JIT:
+        _refuse()
 
 
-class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
-    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
-        super().__init__(typing_context, target_context, _HelperLibrary(target_context.codegen(), "helper"), *rest)
+def _refuse(*_: object) -> NoReturn:
+    raise AdaptiveError("These kernels are vector code, which cannot run as plain Python: unset NUMBA_DISABLE_JIT.")
 
 
-class _KernelCache(caching.NullCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._sources = _sources(function.__module__)  # read now: the files may be upgraded while we run
+def _entry_point(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    if numba.config.DISABLE_JIT:
+        return _refuse
+    if TAKES_SHORTCUTS:
+        return shortcuts.entry_point(function, options)
+    return _cached(functools.partial(numba.njit, **options), function)
 
-    def _path(self, signature: object, context: Any) -> Path:
-        machine = context.codegen().magic_tuple()
-        recipe = (self._sources, str(signature), machine, numba.__version__, sys.version)
-        digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:32]
-        return cache_folder() / f"{self._function.__module__}.{self._function.__name__}-{digest}"
 
-    def load_overload(self, sig: object, target_context: Any) -> Any:
-        try:
-            parts = pickle.loads(self._path(sig, target_context).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            _log.info("Compiling for this machine. This takes a few seconds, once.")
-            return None
-        return numba.core.compiler.CompileResult._rebuild(target_context, *parts)
+def _helper(function: Function, **options: bool) -> Function:
+    if TAKES_SHORTCUTS:
+        return cast(Function, shortcuts.helper(function, _OPTIONS | options))
+    return cast(Function, numba.njit(**_OPTIONS | options)(function))
 
-    def save_overload(self, sig: object, cres: Any) -> None:
-        if cres.library.has_dynamic_globals:
-            return
-        path = self._path(sig, cres.target_context)
+
+def _cached(decorator: Callable[..., Any], function: Callable[..., Any], signature: object = None) -> Any:
+    """Decorate with numba's own cache, in a folder that is named after the sources and so is never stale."""
+    if sources := sources_of(function):
+        folder, usual = entry_for(function, sources, str(signature)), numba.config.CACHE_DIR
         with contextlib.suppress(OSError):  # with nowhere to write, the next run compiles again
-            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(folder, path.name)
-                draft.write_bytes(serialize.dumps(cres._reduce()))
-                draft.replace(path)
+            folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            folder.mkdir(exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            if signature is not None and not any(folder.iterdir()):  # with a signature, it is compiled at once
+                announce_miss()
+            numba.config.CACHE_DIR = str(folder)
+            try:
+                return decorator(cache=True)(function)
+            finally:
+                numba.config.CACHE_DIR = usual
+    return decorator()(function)
+
+
+def _kind_of(value: object) -> object:
+    """A key that tells apart whatever `numba.typeof` does, and is far quicker to make."""
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.num
+    if isinstance(value, tuple):
+        return type(value), *map(_kind_of, value)
+    return value.dtype if isinstance(value, np.generic) else type(value)

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils, codegen, config
+from llvmlite import binding, ir
+from numba import config, types
+from numba.core import cgutils
 from numba.extending import overload
 
 from .vector_type import INDEX, Emitter, VectorType, operation
@@ -21,7 +21,7 @@ from .vector_type import INDEX, Emitter, VectorType, operation
 Vector = Any
 Pointer = Any
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 
 

@@ -23,8 +23,12 @@ class Algorithm(ABC, Generic[State]):
 
     name: ClassVar[str]  # on the command line and in saved files
     _kernel: ClassVar[Any]  # a Kernel, as a static method
+    _one_sample: ClassVar[Any] = None  # likewise, what `predict` and `adapt` run: see kernels/one_sample.py
     _SIZES: ClassVar[tuple[str, ...]] = ("taps",)  # settings that shape the state
     _RUNAWAY: ClassVar[float] = 100.0  # an error this many times what the inputs account for is divergence
+
+    def __post_init__(self) -> None:
+        self._parameters: Any = self._configure()
 
     @abstractmethod
     def _configure(self) -> object:
@@ -46,6 +50,9 @@ class Algorithm(ABC, Generic[State]):
         """The inverse of `_memory`."""
         for name, view in self._memory(state).items():
             view[...] = memory[name]
+
+    def _parameters_for(self, layout: Layout) -> Any:
+        return self._parameters
 
     def _kernel_for(self, layout: Layout) -> Kernel:
         kernel: Kernel = type(self)._kernel

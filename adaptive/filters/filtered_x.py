@@ -38,6 +38,7 @@ class FilteredXLMS(Normalised):
 
     name = "filtered-x"
     _kernel = staticmethod(filtered_x.filtered_x)
+    _one_sample = staticmethod(filtered_x.one_sample)
     _SIZES = ("taps", "secondary_path", "model")
     _RUNAWAY: ClassVar[float] = 100.0
 

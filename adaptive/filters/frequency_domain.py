@@ -12,11 +12,10 @@ from ..dsp.partitioned import MIN_BLOCK
 from ..errors import AdaptiveError, require_count, require_number
 from ..kernels import frequency_domain, kalman
 from ..kernels.frequency_domain import Parameters, State
-from ..samples import MAX_MAGNITUDE
+from ..samples import MAX_MAGNITUDE, MAX_POWER
 from .algorithm import Ranges
 from .base import Filter
 from .layout import Layout
-from .stream import MAX_POWER
 
 MAX_BLOCK = 2**16
 _WORK_PER_PARTITION = 64  # a sample takes as long as this many multiply-adds

@@ -23,6 +23,7 @@ class MomentumLMS(Unnormalised):
 
     name = "momentum"
     _kernel = staticmethod(momentum_lms.momentum_lms)
+    _one_sample = staticmethod(momentum_lms.one_sample)
 
     def _configure(self) -> momentum_lms.Parameters:
         inertia, step = require_number("momentum", self.momentum, below=1), self._step
@@ -49,6 +50,7 @@ class BlockLMS(Unnormalised):
 
     name = "block"
     _kernel = staticmethod(block_lms.block_lms)
+    _one_sample = staticmethod(block_lms.one_sample)
     _SIZES = ("taps", "block")
 
     @property

@@ -38,6 +38,11 @@ class Layout(NamedTuple):
         )
 
     @classmethod
+    def of_sample(cls, shape: tuple[int, ...], dtype: np.dtype[Any]) -> "Layout":
+        """Read the layout off one sample of the input: a number, [references] or [channels, references]."""
+        return cls.of(np.empty((0, *shape)), np.empty((0, *shape[:-1][:1])), dtype)
+
+    @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Layout":
         """The inverse of `as_dict`, for what may have come from a file."""
         axes = tuple(saved["channel_axis"]), tuple(saved["reference_axis"])
@@ -67,6 +72,21 @@ class Layout(NamedTuple):
     def double(self) -> np.dtype[Any]:
         """The same kind of number in double precision."""
         return np.promote_types(self.dtype, np.float64)
+
+    def admitting(self, values: Array) -> "Layout":
+        """The same, but complex if the values are."""
+        return self._replace(dtype=np.result_type(self.dtype, np.complex64)) if values.dtype.kind == "c" else self
+
+    def spread(self, name: str, sample: Array, is_input: bool) -> Array:
+        """One sample as [channels, references] if it is of the input, which channels may share, or else [channels]."""
+        width = self.references if is_input else 1
+        shapes = {(self.channels, width), (1, width), (width,)} if is_input else set()
+        if sample.shape not in shapes and (sample.shape, width) != ((self.channels,), 1):
+            raise AdaptiveError(
+                f"{name} of shape {sample.shape} is not one sample of {self.channels} channel(s) "
+                f"with {self.references} reference(s) each: for a whole signal, use process."
+            )
+        return np.broadcast_to(sample.reshape(-1, width), (self.channels, width))
 
     def show(self, weights: Array) -> Array:
         """[..., channels, references, taps] as users see them: [..., taps, channels, references]."""

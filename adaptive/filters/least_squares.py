@@ -53,6 +53,7 @@ class RLS(_LeastSquares):
 
     name = "rls"
     _kernel = staticmethod(rls.rls)
+    _one_sample = staticmethod(rls.one_sample)
 
     def _configure(self) -> rls.Parameters:
         require_count("The taps of RLS (LatticeRLS takes more)", self.taps, MAX_RLS_WEIGHTS)
@@ -85,6 +86,7 @@ class LatticeRLS(_LeastSquares):
 
     name = "lattice"
     _kernel = staticmethod(lattice.lattice)
+    _one_sample = staticmethod(lattice.one_sample)
 
     def _configure(self) -> rls.Parameters:
         require_count("The taps of LatticeRLS", self.taps, MAX_LATTICE_TAPS)

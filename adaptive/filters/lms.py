@@ -5,20 +5,22 @@ from the loudest input so far, and scales its rule to the signals' levels.
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..compiler.arrays import Array, aligned_zeros
 from ..dsp.correlate import OVERREAD
-from ..errors import require_number
+from ..errors import AdaptiveError, require_number
 from ..kernels import lms, long_lms, rules
 from ..kernels.delay_line import CHUNK, new_lines
 from ..kernels.step_size import CONSTANT, Step
+from ..samples import MAX_POWER
+from . import compiled_rules
 from .algorithm import Kernel, Ranges
 from .layout import Layout
-from .stream import MAX_POWER
 from .transversal import Normalised, Transversal, Unnormalised
 
 
@@ -27,7 +29,8 @@ class _ScalarGain(Transversal):
     leakage: float = 0.0
 
     _kernel = staticmethod(lms.lms)
-    _RULES: ClassVar[tuple[int, int]] = (rules.LINEAR, rules.LINEAR)  # with a constant step, and with any other
+    _one_sample = staticmethod(lms.one_sample)
+    _RULES: ClassVar[tuple[rules.Rule | None, ...]] = (None, None)  # with a constant step, and with any other
     _SIGN_DATA: ClassVar[bool] = False
 
     @property
@@ -36,7 +39,14 @@ class _ScalarGain(Transversal):
 
     def _configure(self) -> lms.Parameters:
         step, keep = self._step, 1 - require_number("leakage", self.leakage, below=1)
-        return lms.Parameters(self._shape, step, self._RULES[step.law != CONSTANT], self._SIGN_DATA, keep)
+        return lms.Parameters(self._shape, step, 0, self._SIGN_DATA, keep)
+
+    def _parameters_for(self, layout: Layout) -> lms.Parameters:
+        parameters: lms.Parameters = self._parameters
+        return parameters._replace(rule=self._rule_for(layout.dtype.kind == "c"))
+
+    def _rule_for(self, is_complex: bool) -> int:
+        return compiled_rules.built_in(self._RULES[self._step.law != CONSTANT], is_complex)
 
     def _is_long(self, layout: Layout) -> bool:
         plain = layout.references == 1 and layout.dtype.kind == "f" and not self._SIGN_DATA
@@ -91,7 +101,7 @@ class RobustNLMS(Normalised, _ScalarGain):
     """NLMS with Huber's rule, for impulsive noise: an error counts for at most three times its running size."""
 
     name = "robust"
-    _RULES = (rules.HUBER, rules.HUBER)
+    _RULES = (rules.huber, rules.huber)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -101,7 +111,7 @@ class VariableStepNLMS(Normalised, _ScalarGain):
     mu: float = 1.0
 
     name = "variable-step"
-    _RULES = (rules.VARIABLE, rules.VARIABLE)
+    _RULES = (rules.variable_step, rules.variable_step)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -134,7 +144,7 @@ class SignErrorLMS(Unnormalised, _ScalarGain):
     """w += mu * sign(e) * conj(u), which minimises the mean absolute error."""
 
     name = "sign-error"
-    _RULES = (rules.SIGN, rules.SCALED_SIGN)
+    _RULES = (rules.sign_error, rules.scaled_sign_error)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -157,7 +167,7 @@ class SignSignLMS(SignDataLMS):
     """w += mu * sign(e) * conj(sign(u))."""
 
     name = "sign-sign"
-    _RULES = (rules.SIGN, rules.SCALED_SIGN)
+    _RULES = (rules.sign_error, rules.scaled_sign_error)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -165,4 +175,43 @@ class LMF(Unnormalised, _ScalarGain):
     """Least mean fourth: w += mu * |e|^2 * e * conj(u). It beats LMS in bounded noise, such as uniform."""
 
     name = "lmf"
-    _RULES = (rules.FOURTH, rules.SCALED_FOURTH)
+    _RULES = (rules.fourth, rules.scaled_fourth)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CustomLMS(_ScalarGain):
+    """LMS with your own rule, at the speed of the built-in ones: w += mu * rule(e, |u|^2) * conj(u).
+
+    Args:
+        rule: A function of the error and the power in the delay line, which numba can compile. It is not asked
+            while that power is zero. Values from outside it are taken as they are when the stream begins.
+        mu: The step.
+        leakage: The share of the weights that is lost at each sample.
+    """
+
+    rule: Callable[[Any, float], Any]
+    mu: float = 0.01
+
+    @property
+    def _step(self) -> Step:
+        return Step(CONSTANT, require_number("mu", self.mu))
+
+    def _configure(self) -> lms.Parameters:
+        try:  # now, so that a faulty rule is refused where it is given
+            self._rule_for(False)
+        except AdaptiveError as error:
+            try:
+                self._rule_for(True)
+            except AdaptiveError:
+                raise error from error.__cause__
+        return super()._configure()
+
+    def _rule_for(self, is_complex: bool) -> int:
+        return compiled_rules.custom(self.rule, is_complex)
+
+    @property
+    def _can_diverge(self) -> bool:
+        return True
+
+    def _advice(self, x: Array) -> str:
+        return "lower mu, and see that the rule neither raises nor gives NaN"

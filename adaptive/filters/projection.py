@@ -27,6 +27,7 @@ class ProportionateNLMS(Normalised):
 
     name = "proportionate"
     _kernel = staticmethod(proportionate.proportionate_nlms)
+    _one_sample = staticmethod(proportionate.one_sample)
 
     def _configure(self) -> proportionate.Parameters:
         return proportionate.Parameters(self._shape, self._step, require_number("proportion", self.proportion, below=1))
@@ -43,6 +44,7 @@ class AffineProjection(Normalised):
 
     name = "affine"
     _kernel = staticmethod(affine_projection.affine_projection)
+    _one_sample = staticmethod(affine_projection.one_sample)
     _SIZES = ("taps", "order")
 
     @property

@@ -11,14 +11,14 @@ import numpy as np
 from .. import parallel
 from ..compiler.arrays import Array
 from ..compiler.jit import bind
-from ..errors import DivergenceError, require_count
+from ..errors import AdaptiveError, DivergenceError, require_count
 from ..kernels.signals import Signals, peak_powers
-from ..samples import MAX_MAGNITUDE
+from ..samples import MAX_POWER
 from .algorithm import Algorithm, Kernel, State
 from .layout import Layout
+from .stepping import Steps
 
 MAX_WEIGHTS = 2**26  # over all channels and references
-MAX_POWER = MAX_MAGNITUDE**2
 _WORK_PER_TURN = 2**31  # multiply-adds between two returns to Python, so that Ctrl-C is heard
 _SERIAL_WORK = 512  # what a sample costs at any length, in multiply-adds
 _WORTH_A_COPY = 4096  # frames, beside which a copy of the state costs little
@@ -31,16 +31,19 @@ class Progress(ctypes.Structure):
         ("position", ctypes.c_int64),  # frames so far
         ("loudest", ctypes.c_double),  # the largest error that the inputs so far can account for
         ("given", ctypes.c_double),  # the sum of the magnitudes of weights that the user set
+        ("waiting", ctypes.c_int64),  # whether a sample has been predicted, and has yet to go through
+        ("fault", ctypes.c_int64),  # why the last step failed
     )
 
     def as_dict(self) -> dict[str, Any]:
-        return {field[0]: getattr(self, field[0]) for field in self._fields_}
+        """What is saved of it."""
+        return {"position": self.position, "loudest": self.loudest, "given": self.given}
 
 
 class Stream(Generic[State]):
     """It does not hold its filter: the cycle would keep a large state alive until the next garbage collection."""
 
-    def __init__(self, algorithm: Algorithm[State], parameters: object, layout: Layout) -> None:
+    def __init__(self, algorithm: Algorithm[State], layout: Layout) -> None:
         size = algorithm.taps * layout.channels * layout.references
         require_count("taps x channels x references", size, MAX_WEIGHTS)
         self.layout, self.state, self.progress = layout, algorithm._allocate(layout), Progress()
@@ -50,11 +53,29 @@ class Stream(Generic[State]):
         self._work = layout.channels * (algorithm._work(layout) + _SERIAL_WORK)  # for one frame
         self._turn = max(algorithm._least_turn(layout), 1 << (_WORK_PER_TURN // self._work).bit_length() >> 1)
         self._brief = 2 * parallel.WORTH_A_THREAD // self._work  # frames that need neither threads nor turns
-        self.configure(algorithm, parameters)
+        self.steps: Steps | None = None
+        self.configure(algorithm)
 
-    def configure(self, algorithm: Algorithm[State], parameters: object) -> None:
-        """Take up the algorithm's settings, as they now are."""
-        self.parameters, self._can_diverge = parameters, algorithm._can_diverge
+    def configure(self, algorithm: Algorithm[State]) -> None:
+        """Take up the algorithm's settings."""
+        self.parameters, self._can_diverge = algorithm._parameters_for(self.layout), algorithm._can_diverge
+        if self.steps is not None:
+            self.steps.configure(self.parameters)
+
+    def stepwise(self, algorithm: Algorithm[State]) -> Steps:
+        """`steps`, which are made when first wanted."""
+        if algorithm._one_sample is None:
+            raise AdaptiveError(f"{type(algorithm).__name__} works in blocks, not sample by sample: use process.")
+        self.steps = self.steps or Steps(algorithm._one_sample, self.layout, self.state, self.parameters, self.progress)
+        return self.steps
+
+    def resume(self, algorithm: Algorithm[State], progress: dict[str, Any], memory: dict[str, Array]) -> None:
+        """Carry on from where a stream was, perhaps one of another precision."""
+        self.progress = Progress(progress["position"], progress["loudest"], progress["given"], "waiting_x" in memory)
+        algorithm._recall(self.state, memory)
+        if self.progress.waiting:
+            sample = self.stepwise(algorithm).sample
+            sample.x[...], sample.d[...] = memory["waiting_x"], memory["waiting_y"]
 
     def process(
         self,
@@ -66,26 +87,34 @@ class Stream(Generic[State]):
     ) -> Array | None:
         """Filter the signals, whose greatest powers are `peaks`. Returns the weights' history, if asked for."""
         frames, progress = signals.d.shape[1], self.progress
-        if frames <= self._brief and history is None and not self._can_diverge:
+        if frames <= self._brief and history is None and not (self._can_diverge or progress.waiting):
             self._kernel(signals, 0, frames, self.state, self.parameters, adapt)
             progress.position += frames
             return None
-        undoable = self._can_diverge or frames > min(self._turn, max(self._brief, _WORTH_A_COPY))
-        before = self.snapshot() if undoable else {}
+        is_long = frames > min(self._turn, max(self._brief, _WORTH_A_COPY))
+        before = self.snapshot() if is_long or self._can_diverge or progress.waiting else {}
+        counts = progress.position, progress.waiting
         try:
+            if progress.waiting:
+                self._kernel(self.stepwise(algorithm).sample, 0, 1, self.state, self.parameters, False)
+                progress.position, progress.waiting = progress.position + 1, False
             snapshots = self._run(algorithm, signals, adapt, history)
             if self._can_diverge:
                 self._require_stable(algorithm, signals, adapt, peaks)
         except BaseException:  # Ctrl-C too
-            for name, values in before.items():
-                self.memory[name][...] = values
+            progress.position, progress.waiting = counts
+            for name in before.keys() & self.memory.keys():
+                self.memory[name][...] = before[name]
             raise
         progress.position += frames
         return snapshots
 
     def snapshot(self) -> dict[str, Array]:
-        """A copy of the memory."""
-        return {name: view.copy() for name, view in self.memory.items()}
+        """A copy of the memory, and of the sample that waits, if one does."""
+        views = self.memory
+        if self.steps is not None and self.progress.waiting:
+            views = views | {"waiting_x": self.steps.sample.x, "waiting_y": self.steps.sample.d}
+        return {name: view.copy() for name, view in views.items()}
 
     @functools.cached_property
     def _kernel(self) -> Kernel:

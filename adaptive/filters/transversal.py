@@ -12,11 +12,11 @@ from ..kernels import step_size
 from ..kernels.delay_line import new_lines, new_weights
 from ..kernels.step_size import Step
 from ..kernels.transversal import Core, Shape
-from ..samples import MAX_MAGNITUDE
+from ..samples import MAX_MAGNITUDE, MAX_POWER
 from .algorithm import Ranges
 from .base import Filter
 from .layout import Layout
-from .stream import MAX_POWER, MAX_WEIGHTS
+from .stream import MAX_WEIGHTS
 
 _SHARE_OF_PEAK = 0.5  # the step that LMS picks, times the loudest power in its delay line
 
@@ -58,7 +58,7 @@ class Transversal(Filter[Any]):
         powers = (f"levels.{span}.{part}" for span in ("sums", "recent", "lasting") for part in ("primary", "error"))
         return {
             "weights": (-MAX_POWER, MAX_POWER),
-            "delay_line": (-MAX_MAGNITUDE, MAX_MAGNITUDE),
+            **dict.fromkeys(("delay_line", "waiting_x", "waiting_y"), (-MAX_MAGNITUDE, MAX_MAGNITUDE)),
             "levels.elapsed": (0, step_size.TICK - 1),
             "levels.ticks": (0, MAX_WEIGHTS),
             **dict.fromkeys((*powers, "levels.peak_reference", "levels.certainty"), (0, math.inf)),

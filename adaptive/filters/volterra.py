@@ -24,6 +24,7 @@ class Volterra(Normalised):
 
     name = "volterra"
     _kernel = staticmethod(volterra.volterra)
+    _one_sample = staticmethod(volterra.one_sample)
     _SIZES = ("taps", "quadratic_taps")
 
     @property

@@ -12,6 +12,7 @@ from ..compiler.simd import Pointer, move, pointer, tiny
 from ..dsp.correlate import dot
 from . import step_size
 from .delay_line import Rows, row
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -47,6 +48,11 @@ def affine_projection(
 ) -> None:
     """Filter frames `start` to `stop` of every channel."""
     walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, weighted_sum, value, verb, table)
 
 
 @inline

@@ -11,10 +11,11 @@ import numpy as np
 from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.scalars import power_of
-from ..compiler.simd import move, pointer
+from ..compiler.simd import Pointer, move, pointer
 from ..dsp.correlate import add_correlation, scale
 from . import step_size
 from .delay_line import Rows, row, rows_of
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -50,6 +51,11 @@ PROGRESS = np.dtype([("filled", "i8"), ("descent", "f8")])  # samples of the blo
 def block_lms(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
     """Filter frames `start` to `stop` of every channel."""
     walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, weighted_sum, value, verb, table)
 
 
 @inline

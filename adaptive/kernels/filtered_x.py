@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
+from ..compiler.simd import Pointer
 from ..dsp.correlate import add_correlation, dot
 from .delay_line import let_go, row, rows_of
+from .one_sample import take_sample
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -45,6 +47,19 @@ def filtered_x(signals: Signals, start: int, stop: int, state: State, parameters
     walk(_filter, signals, (start, stop), state, parameters, adapt)
 
 
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, _heard, value, verb, table)
+
+
+@inline
+def _heard(channel: Channel, state: State, parameters: Parameters, n: int = 0) -> complex:
+    """Drive the loudspeaker for sample n, and return what the microphone then hears of it."""
+    drives, length = rows_of(state.drives, channel.number), parameters.path_taps
+    drives.first[n + length - 1] = estimate(channel, n)
+    return dot(rows_of(state.paths, channel.number).first, row(drives, 0, n), length)
+
+
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
     filtered, drives = rows_of(state.filtered, channel.number), rows_of(state.drives, channel.number)
@@ -55,8 +70,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
             newest[n] = 0
         add_correlation(newest, chunk.frames, row(paths, 1, 0), length, row(channel.lines, r, taps - length))
     for n in range(chunk.frames):
-        drives.first[n + length - 1] = estimate(channel, n)
-        d, y = chunk.d[n], dot(paths.first, row(drives, 0, n), length)
+        d, y = chunk.d[n], _heard(channel, state, parameters, n)
         chunk.y[n] = y
         if adapt:
             line_power = power(filtered, n, taps)

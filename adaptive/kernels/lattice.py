@@ -33,6 +33,7 @@ from ..compiler.simd import (
     zeros,
 )
 from . import step_size
+from .one_sample import take_sample
 from .rls import Parameters, trust
 from .signals import Signals, Span
 from .transversal import (
@@ -76,6 +77,26 @@ def add_ladders(weights: Array, stages: Array, predictors: Array) -> None:
     """Add to weights[channels, 1, padded taps] what each channel's ladder stands for."""
     for index in range(len(weights)):
         add_ladder(pointer(weights[index], 0), stages[index], predictors[index])
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, _look, value, verb, table)
+
+
+@inline
+def _look(channel: Channel, state: State, parameters: Parameters) -> complex:
+    """What `_filter` will give for the sample in hand: the a priori errors need only the lattice as it stands."""
+    stages, single = state.stages[channel.number], one_lane(state.stages)
+    y, f = like(stages[0, 0], estimate(channel, 0)), like(stages[0, 0], channel.lines.first[channel.taps - 1])
+    if power(channel.lines, 0, channel.taps) > 0:
+        b = f
+        for m in range(channel.taps):
+            y += stages[LADDER, m] * b
+            _, _, next_f, next_b = errors_through(stages, m, load(row_of(stages, ERROR), m, single), f, b)
+            f, b = lane(next_f, 0), lane(next_b, 0)
+    result: complex = y
+    return result
 
 
 @inline

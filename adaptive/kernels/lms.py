@@ -13,8 +13,10 @@ The first term and the update are correlations, which run from registers near th
 The overlaps v(j) . u(j + lag) are one sliding sum per lag, so the serial part costs nothing per tap.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from ..compiler.addresses import call, widen
 from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.scalars import sign
@@ -32,6 +34,7 @@ from ..compiler.simd import (
     like,
     load,
     move,
+    one_lane,
     parts,
     pointer,
     running_total,
@@ -42,10 +45,11 @@ from ..compiler.simd import (
     zeros_like,
 )
 from ..dsp.correlate import OVERREAD, PADDING, add_correlation, correlate, energy, scale
-from . import rules, step_size
+from . import step_size
 from .delay_line import CHUNK, Rows, let_go, row, rows_of
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
-from .transversal import Channel, Core, Shape, renew, span, walk
+from .transversal import Channel, Core, Shape, estimate, move_along, power, renew, span, walk
 
 BLOCK_REGISTERS = 4  # fewer leave the correlations waiting for loads; more slow the serial part
 _SHORT_REGISTERS = 2
@@ -73,7 +77,7 @@ class State(NamedTuple):
 class Parameters(NamedTuple):
     shape: Shape
     step: step_size.Step
-    rule: int
+    rule: int  # the address of one of `rules`, or zero for none
     sign_data: bool
     keep: float
 
@@ -102,23 +106,39 @@ def short_lms(signals: Signals, start: int, stop: int, state: State, parameters:
     walk(_filter_short, signals, (start, stop), state, parameters, adapt)
 
 
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter_singly, weighted_sum, value, verb, table)
+
+
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
-    _filter_with(channel, chunk, work_of(state, channel.number, zeros(chunk.y, BLOCK_REGISTERS)), parameters, adapt)
+    work = work_of(state, channel.number, zeros(chunk.y, BLOCK_REGISTERS))
+    _filter_with(filter_directly, channel, chunk, work, parameters, adapt)
 
 
 @inline
 def _filter_short(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
-    _filter_with(channel, chunk, work_of(state, channel.number, zeros(chunk.y, _SHORT_REGISTERS)), parameters, adapt)
+    work = work_of(state, channel.number, zeros(chunk.y, _SHORT_REGISTERS))
+    _filter_with(filter_directly, channel, chunk, work, parameters, adapt)
 
 
 @inline
-def _filter_with(channel: Channel, chunk: Span, work: Work, parameters: Parameters, adapt: bool) -> None:
+def _filter_singly(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
+    _filter_with(
+        _sample_by_sample, channel, chunk, work_of(state, channel.number, one_lane(chunk.y)), parameters, adapt
+    )
+
+
+@inline
+def _filter_with(
+    recursion: Callable[..., None], channel: Channel, chunk: Span, work: Work, parameters: Parameters, adapt: bool
+) -> None:
     has_directions = parameters.sign_data or parts(chunk.x) == 2
     if has_directions:
         _take_in_directions(work.directions, parameters, chunk)
     move(work.d, chunk.d, chunk.frames)
-    filter_directly(channel, work, parameters, 0, chunk.frames, adapt)
+    recursion(channel, work, parameters, 0, chunk.frames, adapt)
     move(chunk.y, work.y, chunk.frames)
     if has_directions:
         let_go(work.directions, parameters.shape.reach, chunk)
@@ -169,6 +189,30 @@ def filter_directly(channel: Channel, work: Work, parameters: Parameters, start:
 
 
 @inline
+def _sample_by_sample(channel: Channel, work: Work, parameters: Parameters, start: int, stop: int, adapt: bool) -> None:
+    """Blocks of one sample, for when the next is not known: there is nothing to look ahead to."""
+    weights, taps = channel.weights, channel.taps
+    for n in range(start, stop):
+        work.y[n] = estimate(channel, n)
+        if not adapt:
+            continue
+        held = like(work.steps[0], power(channel.lines, n, taps - 1))
+        prepare_block(channel, work, parameters, n, stop, (held, held))
+        learn_block(channel, work, parameters, n, 1, load(work.y, n, work.block), work.block)
+        if parameters.keep != 1:
+            scale(weights.first, weights.references * weights.stride, parameters.keep)
+        gain = work.gains[0]
+        if parameters.sign_data:
+            for r in range(weights.references):
+                w, v = row(weights, r, 0), row(work.directions, r, n)
+                for k in range(taps):
+                    w[k] += gain * v[k]
+        else:
+            move_along(weights, gain, channel.lines, n, taps)
+        renew(channel)
+
+
+@inline
 def prepare_block(
     channel: Channel, work: Work, parameters: Parameters, n: int, stop: int, sums: Sums
 ) -> tuple[int, bool, Sums]:
@@ -197,7 +241,7 @@ def learn_block(
     channel: Channel, work: Work, parameters: Parameters, n: int, count: int, estimates: Vector, overlaps: Vector
 ) -> Vector:
     """From the block's estimates by the old weights, its true ones and its gains. Returns the overlaps, slid on."""
-    if channel.lines.references == 1 and parameters.rule == rules.LINEAR and parameters.keep == 1:
+    if channel.lines.references == 1 and parameters.rule == 0 and parameters.keep == 1:
         overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True)  # compiled without branches
     else:
         overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False)
@@ -210,7 +254,7 @@ def learn_block(
 @inline
 def _fresh_sums(channel: Channel, work: Work, n: int) -> tuple[Vector, float]:
     """The overlaps at lags 1, 2, ... and the power of sample n's delay line, less its newest sample."""
-    overlaps, power = work.block, energy(work.y, 0)
+    overlaps, held = work.block, energy(work.y, 0)
     taps = channel.taps
     whole = (taps - 1) // PADDING * PADDING
     for r in range(channel.lines.references):
@@ -218,8 +262,8 @@ def _fresh_sums(channel: Channel, work: Work, n: int) -> tuple[Vector, float]:
         overlaps = correlate(v, whole, pointer(u, 1), overlaps)
         for k in range(whole, taps - 1):
             overlaps = fma(v[k], load(u, k + 1, overlaps), overlaps)
-        power += energy(u, taps - 1)
-    return overlaps, power
+        held += energy(u, taps - 1)
+    return overlaps, held
 
 
 @inline
@@ -262,8 +306,9 @@ def _solve(
             overlaps = fma(row(directions, r, newest)[0], load(row(lines, r, newest), 1, overlaps), overlaps)
         d, y = work.d[n + j], lane(estimates, 0)
         drive, step = d - y, work.steps[j]
-        if not plain and parameters.rule != rules.LINEAR:
-            drive = like(drive, rules.drive(parameters.rule, work.scales[0], drive, d))
+        if not plain and parameters.rule != 0:
+            line_power = widen(work.powers[j]) * span(channel)
+            drive = like(drive, call(parameters.rule, widen(drive), line_power, widen(d), work.scales[0]))
         estimates = advance(estimates) if plain or parameters.keep == 1 else parameters.keep * advance(estimates)
         # Scaling the overlaps, not the drive, keeps the step out of the chain from one sample to the next.
         estimates = fma(drive, step * overlaps, estimates)

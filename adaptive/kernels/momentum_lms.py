@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import like
+from ..compiler.simd import Pointer, like
 from ..dsp.correlate import add_conjugate, add_scaled, scale
 from .delay_line import row, rows_of
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -36,6 +37,11 @@ class Parameters(NamedTuple):
 def momentum_lms(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
     """Filter frames `start` to `stop` of every channel."""
     walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, weighted_sum, value, verb, table)
 
 
 @inline

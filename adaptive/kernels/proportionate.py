@@ -6,8 +6,9 @@ k = (1 - proportion) + proportion * |w| / mean|w|,     w += mu * e * k * conj(u)
 from typing import NamedTuple
 
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import conj, fma, head, inner, lanes, like, load, magnitudes, store, tiny, total, zeros
+from ..compiler.simd import Pointer, conj, fma, head, inner, lanes, like, load, magnitudes, store, tiny, total, zeros
 from .delay_line import row
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -37,6 +38,11 @@ def proportionate_nlms(
 ) -> None:
     """Filter frames `start` to `stop` of every channel."""
     walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, weighted_sum, value, verb, table)
 
 
 @inline

@@ -16,6 +16,7 @@ from ..compiler.simd import Pointer, conj, fma, lanes, load, parts, pointer, sto
 from ..dsp.correlate import dot, scale
 from . import step_size
 from .delay_line import row
+from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .transversal import (
     Channel,
@@ -50,6 +51,11 @@ class Parameters(NamedTuple):
 def rls(signals: Signals, start: int, stop: int, state: State, parameters: Parameters, adapt: bool) -> None:
     """Filter frames `start` to `stop` of every channel."""
     walk(_filter, signals, (start, stop), state, parameters, adapt)
+
+
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, weighted_sum, value, verb, table)
 
 
 @inline

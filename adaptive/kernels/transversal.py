@@ -50,11 +50,9 @@ def walk(
 ) -> None:
     """Call `filter_chunk(channel, chunk, state, parameters, adapt)`, which writes chunk.y, over every channel."""
     mode = flush_denormals()
-    core, (taps, reach), (start, stop) = state.core, parameters.shape, frames
+    core, reach, (start, stop) = state.core, parameters.shape.reach, frames
     for index in range(len(signals.d)):
-        weights, lines = rows_of(core.weights, index), rows_of(core.lines, index)
-        window = Rows(row(lines, 0, reach - (taps - 1)), lines.references, lines.stride)
-        channel = Channel(weights, window, core.levels[index:], pointer(core.trail[index], 0), taps, index)
+        channel, lines = channel_of(core, parameters.shape, index), rows_of(core.lines, index)
         for first in range(start, stop, CHUNK):
             chunk = span_of(signals, index, first, min(first + CHUNK, stop))
             take_in(lines, reach, chunk)
@@ -63,6 +61,14 @@ def walk(
             for n in range(chunk.frames):
                 chunk.e[n] = chunk.d[n] - chunk.y[n]
     restore_denormals(mode)
+
+
+@inline
+def channel_of(core: Core, shape: Shape, index: int) -> Channel:
+    """One channel's share of the state."""
+    weights, lines = rows_of(core.weights, index), rows_of(core.lines, index)
+    window = Rows(row(lines, 0, shape.reach - (shape.taps - 1)), lines.references, lines.stride)
+    return Channel(weights, window, core.levels[index:], pointer(core.trail[index], 0), shape.taps, index)
 
 
 @inline

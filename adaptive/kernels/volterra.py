@@ -16,6 +16,7 @@ from ..compiler.simd import Pointer, head, lanes, load, store, zeros
 from ..dsp.correlate import scale
 from . import step_size
 from .delay_line import Rows, row, rows_of
+from .one_sample import take_sample
 from .signals import Signals, Span
 from .step_size import Step
 from .transversal import (
@@ -51,17 +52,34 @@ def volterra(signals: Signals, start: int, stop: int, state: State, parameters: 
     walk(_filter, signals, (start, stop), state, parameters, adapt)
 
 
+def one_sample(value: complex, verb: int, table: Pointer) -> complex:
+    """`predict` and `adapt`."""
+    return take_sample(_filter, _estimate, value, verb, table)
+
+
+@inline
+def _estimate(channel: Channel, state: State, parameters: Parameters, n: int = 0) -> complex:
+    """The output at sample n. It leaves the products in the state."""
+    products, taps, lines = rows_of(state.products, channel.number), channel.taps, channel.lines
+    paired, (pairs, linear) = parameters.quadratic_taps, _linear_part(channel, parameters)
+    for r in range(lines.references):
+        _multiply_pairs(row(lines, r, n + taps - paired), paired, row(products, r, 0))
+    return output_of(linear, lines, n, taps) + output_of(channel.weights, products, 0, pairs)
+
+
+@inline
+def _linear_part(channel: Channel, parameters: Parameters) -> tuple[int, Rows]:
+    """How many weights v has, and w, which follows them."""
+    pairs, weights = parameters.quadratic_taps * (parameters.quadratic_taps + 1) // 2, channel.weights
+    return pairs, Rows(row(weights, 0, pairs), weights.references, weights.stride)
+
+
 @inline
 def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters, adapt: bool) -> None:
     products, taps, lines = rows_of(state.products, channel.number), channel.taps, channel.lines
-    pairs = parameters.quadratic_taps * (parameters.quadratic_taps + 1) // 2
-    linear = Rows(row(channel.weights, 0, pairs), lines.references, channel.weights.stride)
+    pairs, linear = _linear_part(channel, parameters)
     for n in range(chunk.frames):
-        for r in range(lines.references):
-            _multiply_pairs(
-                row(lines, r, n + taps - parameters.quadratic_taps), parameters.quadratic_taps, row(products, r, 0)
-            )
-        d, y = chunk.d[n], output_of(linear, lines, n, taps) + output_of(channel.weights, products, 0, pairs)
+        d, y = chunk.d[n], _estimate(channel, state, parameters, n)
         chunk.y[n] = y
         if not adapt:
             continue

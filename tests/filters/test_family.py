@@ -11,7 +11,7 @@ import adaptive
 from adaptive import ALGORITHMS, AdaptiveError, parallel
 from adaptive.filters import stream
 from tests.filters import recursions
-from tests.scenes import db, in_calls, noise, system
+from tests.scenes import db, in_calls, in_steps, noise, system
 
 NORMALISED = {"mu": 0.4, "eps": 0.1}
 TEXTBOOK = {
@@ -54,6 +54,31 @@ def test_follows_its_recursion(name, dtype, agreement, taps):
     assert db(ours.weights - weights, weights) < agreement
 
 
+@pytest.mark.parametrize("name", TEXTBOOK)
+@pytest.mark.parametrize("taps", [1, 5, 37])
+def test_predict_and_adapt_follow_the_recursion(name, taps):
+    recursion, settings = TEXTBOOK[name]
+    x, d, _ = system(taps, taps, 400, noise_level=0.05, pole=0.5)
+    errors, weights = recursion(x, d, taps, **settings)
+    ours = ALGORITHMS[name](taps, **settings)
+    assert db(in_steps(ours, x, d) - errors, d) < -220
+    assert db(ours.weights - weights, weights) < -220
+
+
+@pytest.mark.parametrize("name", TEXTBOOK)
+def test_steps_mix_with_process_and_a_sample_without_adapt_is_frozen(name):
+    x, d, _ = system(11, 9, 1500, noise_level=0.05, pole=0.5)
+    ours, twin = ALGORITHMS[name](9), ALGORITHMS[name](9)
+    for index, part in enumerate(np.split(np.arange(1500), [150, 420, 423, 700, 705, 1000, 1300])):
+        if index % 4 == 2:
+            estimates = [ours.predict(x_n) for x_n in x[part]]
+            frozen = twin.process(x[part], estimates, adapt=False)  # a lattice turns into its taps as it freezes
+            assert db(frozen.error, d) < (-140 if name == "lattice" else -180)
+            continue
+        found = in_steps(ours, x[part], d[part]) if index in (0, 3, 5) else ours.process(x[part], d[part]).error
+        assert db(found - twin.process(x[part], d[part]).error, d) < -180
+
+
 @pytest.mark.parametrize("name", sorted(set(TEXTBOOK) - {"lattice"}))
 def test_several_references_follow_the_recursion(name):
     recursion, settings = TEXTBOOK[name]
@@ -61,7 +86,7 @@ def test_several_references_follow_the_recursion(name):
     d = lfilter([1, 0.5], 1, x[:, 0]) - 0.3 * x[:, 2] + 0.01 * noise(np.random.default_rng(1), 500)
     errors, weights = recursion(x, d, 6, **settings)
     ours = ALGORITHMS[name](6, **settings)
-    assert db(ours.process(x, d).error - errors, d) < -220
+    assert db(np.r_[ours.process(x[:400], d[:400]).error, in_steps(ours, x[400:], d[400:])] - errors, d) < -220
     assert db(ours.weights.T.ravel() - weights, weights) < -220
 
 
