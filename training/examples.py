@@ -87,6 +87,6 @@ def _reduce(mixture, speech, x, s, state, level, heard, scratch, features, momen
                 moments[frame, row, band] = ZERO
         for band in range(BANDS):
             x.band_power[band] = level * moments[frame, 0, band]
-        describe(state, pointer(x.band_power, 0))
+        describe(state, pointer(x.band_power, 0), False)
         move(pointer(features[frame], 0), pointer(state.values, 0), FEATURES)
     restore_denormals(mode)

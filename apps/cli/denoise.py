@@ -58,7 +58,9 @@ def clean(arguments: argparse.Namespace, name: str) -> Report:
 
 def describe(findings: DenoiseFindings, report: Report) -> None:
     report.figures |= dataclasses.asdict(findings)
-    report.lines.append(f"The quietest moments {changed_by(findings.noise_reduction_db)}, soft speech included.")
+    report.lines.append(
+        f"The noise {changed_by(findings.noise_reduction_db)}, by an estimate that counts harm to the voice as noise."
+    )
     tones = [
         *([f"{findings.mains} Hz hum"] if findings.mains else []),
         *(f"{hertz:.0f} Hz" for hertz in findings.tones),

@@ -23,6 +23,8 @@ CENTRES_HZ = np.concatenate(
         np.geomspace(NARROW_HZ * NARROW_BANDS, TOP_HZ, BANDS - NARROW_BANDS),
     ]
 )
+# From the bands' powers to a mean square: their widths, twice for the negative frequencies, and twice for the window.
+POWER_WEIGHTS = np.float32(4 * np.gradient(CENTRES_HZ) / NARROW_HZ)
 _ABOVE_HZ = 8500  # from here up, all bins share one value
 
 

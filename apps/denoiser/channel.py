@@ -1,8 +1,11 @@
 """Cleans one channel with no help from a reference: tones first, then all other noise."""
 
+import numpy as np
+
 from adaptive.compiler.arrays import Array
 
 from .framing import Framing
+from .meter import REPORT
 from .suppressor import Suppressor
 from .tones import ToneCanceller
 
@@ -13,9 +16,22 @@ class Channel:
     """Works in whole hops of float32, `overlap` samples late."""
 
     def __init__(self, rate: float, framing: Framing, strength: float, faint_db: float = _FAINT_DB) -> None:
+        self._hop = framing.hop
         self.tones = ToneCanceller(rate)
         self.suppressor = Suppressor(rate, framing.hop, framing.overlap, strength, faint_db)
 
     def process(self, signal: Array, out: Array) -> Array:
         """Fill `out`, and return the suppressor's report."""
-        return self.suppressor.process(self.tones.process(signal), out)
+        reports, start = [], 0
+        while start < len(signal):  # stop before each search for tones, which must know of a note by then
+            stop = start + max(1, (self.tones.frames_to_look - 1) // self._hop) * self._hop
+            reports.append(self._clean(signal[start:stop], out[start:stop]))
+            start = stop
+        return reports[0] if len(reports) == 1 else np.concatenate(reports, dtype=REPORT)
+
+    def _clean(self, signal: Array, out: Array) -> Array:
+        toneless = self.tones.process(signal, self.suppressor.holds_note)
+        report = self.suppressor.process(toneless, out)
+        if toneless is not signal:
+            report["noise"] += np.square(signal - toneless).reshape(-1, self._hop).mean(axis=1)
+        return report

@@ -56,7 +56,7 @@ class Denoiser(BlockCleaner):
 
     def _start_channels(self, channels: int, references: int) -> None:
         settings = self.rate, self._framing, self.strength
-        self._meters = [ReductionMeter(self.block) for _ in range(channels)]
+        self._meters = [ReductionMeter() for _ in range(channels)]
         self._referenced: list[ReferencedChannel] = []
         if references:
             from . import reference  # one microphone need not load the canceller
@@ -70,10 +70,10 @@ class Denoiser(BlockCleaner):
 
     def _clean_channel(self, index: int, signal: Array, reference: Array, out: Array) -> None:
         if self._referenced:
-            self._referenced[index].process(signal, reference, out)
+            report = self._referenced[index].process(signal, reference, out)
         else:
-            self._channels[index].process(signal, out)
-        self._meters[index].observe(signal, out)
+            report = self._channels[index].process(signal, out)
+        self._meters[index].observe(report)
 
 
 def denoise(

@@ -53,8 +53,8 @@ def new_features() -> Features:
 
 
 @subroutine
-def describe(state: Features, band_power: Pointer) -> None:
-    """Work out `state.values` for the next frame."""
+def describe(state: Features, band_power: Pointer, in_note: bool) -> None:
+    """Work out `state.values` for the next frame. The noise floor stands still during a held note."""
     values, power, noise = pointer(state.values, 0), pointer(state.power, 0), pointer(state.noise.power, 0)
     snr, lasting, frame = pointer(state.snr, 0), pointer(state.lasting_snr, 0), state.frames[0]
     state.frames[0] += 1
@@ -63,7 +63,8 @@ def describe(state: Features, band_power: Pointer) -> None:
     for band in range(BANDS):
         power[band] = band_power[band] + silence
         values[SHAPE + band] = _SHAPE_SCALE * (log2(power[band]) - log_level + _SHAPE_OFFSET)
-    track(state.noise, power, frame)
+    if not in_note:
+        track(state.noise, power, frame)
     for band in range(BANDS):
         snr[band] = min(power[band] / noise[band], _MOST_SNR)
     for band in range(BANDS):

@@ -10,7 +10,7 @@ ReferenceUse = Literal["cancelling", "holds the voice", "too late", "unrelated"]
 class DenoiseFindings:
     """Of several channels: the mean reduction, all tones, and the reference as the best-served channel finds it."""
 
-    noise_reduction_db: float  # how far the background has fallen, over the stream so far
+    noise_reduction_db: float  # an estimate of how far the SNR has risen, over the stream so far
     mains: int | None  # 50 or 60, if hum was found
     tones: tuple[float, ...]  # the other fundamentals that are being cancelled now, in Hz
     reference_use: ReferenceUse | None  # None without one. It is used only while "cancelling"

@@ -1,54 +1,58 @@
-"""Measures how far a stream's background has fallen, in the moments when its input was quietest."""
+"""Estimates how far a stream's SNR has risen, with no clean signal to compare with.
+
+If the network's gain g is the Wiener gain of a band of power P, and G is applied, then on average
+
+    noise = (1 - g) P        error = g (1 - g) P + (G - g)^2 P
+
+The error holds both the noise that is left and the harm to the voice, so suppressing more does not flatter it.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from adaptive.compiler.arrays import Array
-from adaptive.compiler.elementary import TINY, ZERO, Single, log2
+from adaptive.compiler.elementary import ONE, TINY, ZERO
 from adaptive.compiler.jit import bind, inline, kernel
-from adaptive.compiler.simd import Pointer, pointer
+from adaptive.compiler.simd import Pointer
 
-_QUIET_SHARE = 0.15  # of the time: about what a talker spends in pauses
-_STEPS = 4  # of the histogram to each power of two
-_OCTAVES = 128  # powers of two in float32, to each side of one
-_HOPS, _BEFORE, _AFTER = range(3)
+from .bands import BANDS, POWER_WEIGHTS
+
+# What a suppressor tells of each hop: P and g by band, and the noise and the error as mean squares.
+REPORT = np.dtype([("power", "f4", BANDS), ("gain", "f4", BANDS), ("noise", "f4"), ("error", "f4")])
 
 
 class ReductionMeter:
-    """Sums the power of hops before and after cleaning, by their level before. Digital silence does not count."""
+    """Sums the noise that came in and the error that went out."""
 
-    def __init__(self, hop: int) -> None:
-        self._hop, self._sums = hop, np.zeros((3, 2 * _OCTAVES * _STEPS))
-        self._waiting = np.zeros(1, np.float32)  # the power of the hop whose output is yet to come
-        self._accumulate = bind(_accumulate, self._waiting, self._waiting, hop, self._waiting, self._sums)
+    def __init__(self) -> None:
+        self._sums = np.zeros(2)
+        self._accumulate = bind(_accumulate, np.empty(0, REPORT), self._sums)
 
-    def observe(self, before: Array, after: Array) -> None:
-        """Take in whole hops of contiguous float32. `after` is about a hop late."""
-        self._accumulate(before, after, self._hop, self._waiting, self._sums)
+    def observe(self, report: Array) -> None:
+        """Take in a suppressor's report."""
+        self._accumulate(report, self._sums)
 
     def decibels(self) -> float | None:
         """None before any sound."""
-        below = self._sums[_HOPS].cumsum()
-        _, before, after = self._sums[:, : np.searchsorted(below, _QUIET_SHARE * below[-1]) + 1].sum(axis=1)
-        return float(10 * np.log10(before / (after + TINY))) if before else None
-
-
-@kernel
-def _accumulate(before: Array, after: Array, hop: int, waiting: Array, sums: Array) -> None:
-    for start in range(0, len(before), hop):
-        if waiting[0] > TINY:
-            step = int(_STEPS * (log2(waiting[0]) + _OCTAVES))
-            sums[_HOPS, step] += 1
-            sums[_BEFORE, step] += waiting[0]
-            sums[_AFTER, step] += _variance(pointer(after, start), hop)
-        waiting[0] = _variance(pointer(before, start), hop)
+        noise, error = self._sums
+        return float(10 * np.log10(noise / (error + TINY))) if noise > TINY else None
 
 
 @inline
-def _variance(samples: Pointer, count: int) -> Single:
-    offset = power = ZERO
-    for i in range(count):
-        offset += samples[i] - samples[0]
-    mean = samples[0] + offset / np.float32(count)
-    for i in range(count):
-        power += (samples[i] - mean) * (samples[i] - mean)
-    return power / np.float32(count)
+def estimate_errors(frame: Any, applied: Pointer) -> None:
+    """Fill in the noise and the error of one frame's report."""
+    noise = error = ZERO
+    for band in range(BANDS):
+        power, gain = POWER_WEIGHTS[band] * frame.power[band], frame.gain[band]
+        noise += (ONE - gain) * power
+        error += (gain * (ONE - gain) + (applied[band] - gain) ** 2) * power
+    frame.noise, frame.error = noise, error
+
+
+@kernel
+def _accumulate(report: Array, sums: Array) -> None:
+    """One by one, so that the sums do not depend on how a stream is cut."""
+    for index in range(len(report)):
+        sums[0] += report[index].noise
+        sums[1] += report[index].error

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptive.compiler.arrays import Array, aligned_zeros
-from adaptive.compiler.elementary import ONE, sigmoid
+from adaptive.compiler.elementary import ONE, Single, sigmoid
 from adaptive.compiler.jit import inline
 from adaptive.compiler.simd import Pointer, pointer
 
@@ -59,3 +59,13 @@ def track(floor: NoiseFloor, power: Pointer, frame: int) -> None:
         absent = ONE - sigmoid(_EVIDENCE * power[band] / noise[band] - _THRESHOLD)
         followed = noise[band] + _FOLLOWING * absent * (power[band] - noise[band])
         noise[band] = max(followed, _MINIMUM_BIAS * min(least[band], least_before[band]))
+
+
+@inline
+def scale_floor(floor: NoiseFloor, factor: Single) -> None:
+    """As if all that was heard had been so many times as powerful."""
+    for band in range(BANDS):
+        floor.power[band] *= factor
+        floor.smoothed[band] *= factor
+        floor.least[band] *= factor
+        floor.least_before[band] *= factor

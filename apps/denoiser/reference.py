@@ -1,6 +1,6 @@
 """Cleans one channel with the help of a reference, or without it where that is better.
 
-microphone -+-> hold back -> subtract what the reference predicts -> tones, suppressor -+-> arbiter
+microphone -+-> hold back -> subtract what the reference predicts -> tones, suppressor -+-> selector
             +------------------------------------------------------> tones, suppressor -+
 """
 
@@ -14,11 +14,11 @@ from adaptive.compiler.arrays import Array
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.jit import kernel
 
-from .arbiter import VERDICT, arbitrate
 from .channel import Channel
 from .findings import ReferenceUse
 from .framing import Framing
 from .lead import MOST_EARLY_SECONDS, LeadEstimator
+from .selector import CLEANED, RESIDUE, SUBTRACTED, Selector
 
 _PATH = PathModel(
     seconds=0.192,
@@ -46,7 +46,7 @@ class ReferencedChannel:
         self._cancelled = Channel(rate, framing, strength, _FAINT_RESIDUE_DB)
         self._canceller = AlignedCanceller(rate, framing.block, references, _PATH)
         self._leads = LeadEstimator(rate, framing.block)
-        self._verdict = np.zeros(1, VERDICT)
+        self._selector = Selector(rate, framing)
         self._offsets: Array | None = None
         self._past = np.zeros(framing.overlap, np.float32)  # of the microphone
         self._margin = round(_MARGIN_SECONDS * rate)
@@ -54,19 +54,18 @@ class ReferencedChannel:
         self._lead = math.nan  # samples
         self._hold_back(self._margin)
 
-    def process(self, signal: Array, reference: Array, out: Array) -> None:
-        """Fill `out` from contiguous signal[frames] and reference[references, frames]."""
-        alone_report = self.alone.process(signal, out)
-        cancelled = np.empty_like(out)
-        cancelled_report = self._cancel(self._without_offsets(np.vstack([signal, reference])), cancelled)
-        arbitrate(self._verdict, alone_report, cancelled_report, cancelled, out)
+    def process(self, signal: Array, reference: Array, out: Array) -> Array:
+        """Fill `out` from contiguous signal[frames] and reference[references, frames]. Returns the meter's report."""
+        report = self.alone.process(signal, out)
+        self._cancel(self._without_offsets(np.vstack([signal, reference])), out, report)
+        return report
 
     @property
     def use(self) -> ReferenceUse:
         """What is being made of the reference now."""
-        if self._verdict["holds_voice"][0]:
+        if self._selector.has_crosstalk:
             return "holds the voice"
-        if self._verdict["helps"][0]:
+        if self._selector.helps:
             return "cancelling"
         return "too late" if -self._lead > self._held else "unrelated"
 
@@ -81,21 +80,22 @@ class ReferencedChannel:
         _remove_offsets(signals, self._offsets, 2 * np.pi * _OFFSET_HZ / self._rate)
         return signals
 
-    def _cancel(self, signals: Array, out: Array) -> Array:
+    def _cancel(self, signals: Array, out: Array, report: Array) -> None:
         """Clean in runs of hops, each of which begins where the microphone may have to be held back more."""
         block, hop, _ = self._framing
         leads = self._leads.process(signals[0], signals[1:].sum(axis=0))[hop // block - 1 :: hop // block]
         self._lead = float(leads[-1])
         lateness = np.where((-self._most_held < leads) & (leads < 0), -leads, 0).astype(int)
-        reports = []
         for start, stop in itertools.pairwise([0, *np.flatnonzero(np.diff(lateness)) + 1, len(lateness)]):
             if lateness[start] > self._held - self._margin // 2:
                 self._hold_back(min(int(lateness[start]) + self._margin, self._most_held))
             run = slice(start * hop, stop * hop)
-            residue = np.empty_like(out[run])
-            self._canceller.process(self._delayed(signals[0, run]), np.ascontiguousarray(signals[1:, run]), residue)
-            reports.append(self._cancelled.process(residue, out[run]))
-        return np.concatenate(reports)
+            microphone = self._delayed(signals[0, run])
+            branch = np.empty((3, len(microphone)), np.float32)
+            self._canceller.process(microphone, np.ascontiguousarray(signals[1:, run]), branch[RESIDUE])
+            np.subtract(microphone, branch[RESIDUE], branch[SUBTRACTED])
+            branch_report = self._cancelled.process(branch[RESIDUE], branch[CLEANED])
+            self._selector.process(branch, branch_report, out[run], report[start:stop])
 
     def _hold_back(self, samples: int) -> None:
         self._held = samples

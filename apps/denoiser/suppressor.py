@@ -1,42 +1,34 @@
 """Turns down, frame by frame, the bands in which there is more noise than voice.
 
-spectrum -> band powers -> features -> network -> gains -> restraint -> spectrum * gains -> overlap-add
+spectrum -> band powers -> features -> network -> held note -> gain rule -> spectrum * gains -> overlap-add
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from adaptive.compiler.arrays import Array, aligned_zeros
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
-from adaptive.compiler.elementary import DB_PER_OCTAVE, ONE, TINY, ZERO, exp2, log2
+from adaptive.compiler.elementary import TINY, ZERO
 from adaptive.compiler.jit import bind, inline, kernel
 from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp import fft, stft
 
 from .bands import BANDS, spread
-from .features import LOWEST_VOICE_BAND, Features, describe, new_features
+from .features import Features, describe, new_features
+from .gain_rule import apply_rule, new_gain_rule
+from .held_note import HeldNote, hold_note, new_held_note
+from .meter import REPORT, estimate_errors
 from .network import Network, estimate_gains, new_network, trained_weights
 from .spectrum import Spectrum, advance, frame_windows, new_spectrum
-
-POWER, GAIN = range(2)  # the rows of bands that are reported for each hop: what came in, and the network's judgement
-
-# The gains are raised to a power: loud noise is worth some harm to the voice, and faint noise is not.
-_LOUD_EXPONENT, _FAINT_EXPONENT = 1.2, 0.35
-_LOUD_TO_FAINT_DB = 7.0
-_ENOUGH_DB = 44  # noise this far below the voice is left, since removing it would only wear the voice down
-_VOICE_FRAMES = 300  # 5 s, over which the voice's level is taken
-_NOISE_FRAMES = 60  # 1 s
-_TREBLE_START, _TREBLE_STOP = BANDS - 12, BANDS - 2  # 5 to 7.3 kHz, which speak for all that lies above the bands
-
-_LEVELS = np.dtype([("frames", "i8"), ("voice", "f4"), ("noise", "f4"), ("strength", "f4"), ("faint_db", "f4")])
 
 
 class _State(NamedTuple):
     spectrum: Spectrum
     features: Features
     network: Network
-    levels: Array
+    held: HeldNote
+    rule: Array
     gains: Array  # by band, and one more for what lies above them
     bin_gains: Array
     synthesis: Array  # window
@@ -52,28 +44,32 @@ class Suppressor:
     def __init__(self, rate: float, hop: int, overlap: int, strength: float, faint_db: float) -> None:
         self._rate, self._hop, self._overlap, self._is_new = rate, hop, overlap, True
         analysis, synthesis = frame_windows(rate, hop, overlap)
-        levels = np.zeros(1, _LEVELS)
-        levels["strength"], levels["faint_db"] = strength, faint_db
         self._state = _State(
             new_spectrum(rate, analysis),
             new_features(),
             new_network(trained_weights()),
-            levels,
+            new_held_note(rate),
+            new_gain_rule(strength, faint_db),
             aligned_zeros(BANDS + 1, np.float32),
             aligned_zeros(len(analysis) // 2 + 1, np.float32),
             synthesis.astype(np.float32),
             aligned_zeros(overlap, np.float32),
         )
         row = np.empty(0, np.float32)
-        self._suppress = bind(_suppress, self._state, hop, overlap, row, row, row[None, None])
+        self._suppress = bind(_suppress, self._state, hop, overlap, row, row, np.empty(0, REPORT))
 
     def process(self, signal: Array, out: Array) -> Array:
-        """Fill `out` from a contiguous signal. Returns [hop, POWER or GAIN, band]."""
+        """Fill `out` from a contiguous signal. Returns a REPORT for each hop."""
         if self._is_new:  # else an offset would begin with a step
             self._state.spectrum.history[:], self._is_new = signal[0], False
-        report = np.empty((len(signal) // self._hop, 2, BANDS), np.float32)
+        report = np.empty(len(signal) // self._hop, REPORT)
         self._suppress(self._state, self._hop, self._overlap, signal, out, report)
         return report
+
+    @property
+    def holds_note(self) -> bool:
+        """Whether the last frame was part of a held vowel or a sung note."""
+        return bool(self._state.held.note["is_held"][0])
 
     def shorten_overlap(self, overlap: int) -> None:
         """From now on be only so many samples late, at some cost in quality."""
@@ -84,18 +80,20 @@ class Suppressor:
 @kernel
 def _suppress(state: _State, hop: int, overlap: int, signal: Array, out: Array, report: Array) -> None:
     mode = flush_denormals()
-    power, gains = pointer(state.spectrum.band_power, 0), pointer(state.gains, 0)
+    features, power, gains = state.features, pointer(state.spectrum.band_power, 0), pointer(state.gains, 0)
     for index in range(len(report)):
         advance(state.spectrum, pointer(signal, index * hop), hop)
         is_silent = not _has_sound(power)
         if not is_silent:  # a muted microphone says nothing about the noise that will come back
-            describe(state.features, power)
-            estimate_gains(state.network, pointer(state.features.values, 0), gains)
+            describe(features, power, state.held.note[0].is_held)
+            estimate_gains(state.network, pointer(features.values, 0), gains)
+            hold_note(state.held, state.spectrum.history, power, features.noise, features.frames[0], gains)
+        told = report[index]
         for band in range(BANDS):
-            report[index, POWER, band], report[index, GAIN, band] = power[band], ZERO if is_silent else gains[band]
+            told.power[band], told.gain[band] = power[band], ZERO if is_silent else gains[band]
         if not is_silent:
-            _restrain(state.levels[0], power, gains)
-            _extend(power, gains)
+            apply_rule(state.rule[0], power, gains)
+        estimate_errors(told, gains)
         _synthesise(state, hop, overlap, pointer(out, index * hop))
     restore_denormals(mode)
 
@@ -106,34 +104,6 @@ def _has_sound(power: Pointer) -> bool:
     for band in range(BANDS):
         summed += power[band]
     return bool(summed > TINY)
-
-
-@inline
-def _restrain(levels: Any, power: Pointer, gains: Pointer) -> None:
-    """Leave as much of the noise as does not matter beside the voice, and apply the strength."""
-    voice = noise = ZERO
-    for band in range(LOWEST_VOICE_BAND, BANDS):
-        voice += gains[band] * gains[band] * power[band]
-        noise += (ONE - gains[band]) * (ONE - gains[band]) * power[band]
-    levels.frames += 1
-    levels.voice += (voice - levels.voice) / min(levels.frames, _VOICE_FRAMES)
-    levels.noise += (noise - levels.noise) / min(levels.frames, _NOISE_FRAMES)
-    snr_db = DB_PER_OCTAVE * (log2(levels.voice + TINY) - log2(levels.noise + TINY))
-    faintness = min(max(1 + (snr_db - levels.faint_db) / _LOUD_TO_FAINT_DB, 0.0), 1.0)
-    exponent = np.float32(levels.strength * (_LOUD_EXPONENT + faintness * (_FAINT_EXPONENT - _LOUD_EXPONENT)))
-    left = exp2(np.float32(min(snr_db - _ENOUGH_DB, 0.0) / (2 * DB_PER_OCTAVE)))
-    for band in range(BANDS):
-        gains[band] = left + (ONE - left) * exp2(exponent * log2(gains[band] + TINY))
-
-
-@inline
-def _extend(power: Pointer, gains: Pointer) -> None:
-    """The gain above the top band is that of the treble."""
-    kept = heard = TINY
-    for band in range(_TREBLE_START, _TREBLE_STOP):
-        kept += gains[band] * power[band]
-        heard += power[band]
-    gains[BANDS] = kept / heard
 
 
 @inline

@@ -6,6 +6,7 @@ of the same kind, for itself and its harmonics. Without tones the audio comes ba
 
 import numpy as np
 
+from adaptive.cancellers.guard import Guard, new_guard, subtract_all
 from adaptive.cancellers.lines import CausalCanceller, Comb, Source
 from adaptive.compiler.arrays import Array
 
@@ -20,6 +21,7 @@ _ASTRAY = 0.05  # a tracker that has moved by this share is following something 
 _APART_BINS = 2.0  # of the search. Nearer sightings are one tone.
 _LEAST_RESTLESSNESS = 10.0  # motors hold their speed less well than a grid
 _GRID_HZ = 50.0
+_GUARD_SECONDS = 0.25  # a short memory, so that a tone that stops is soon let go, even under a voice
 
 
 class ToneCanceller:
@@ -31,7 +33,8 @@ class ToneCanceller:
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
         self._filled = self._cancelled = 0  # frames of that, and those of them that have been through the cancellers
         self._locks = 0  # of the mains canceller
-        self._combs: list[Comb] = []
+        self._mains_guard = self._new_guard()
+        self._combs: dict[Comb, Guard] = {}
         self._seen: list[float] = []  # at the last look
         self._next_look = min(len(self._left), self._mains.frames_to_look)  # ours or the mains canceller's, in `_left`
 
@@ -45,8 +48,13 @@ class ToneCanceller:
         """The other fundamentals that are being cancelled now, in Hz."""
         return [comb.hertz for comb in self._combs if comb.cancelling.any()]
 
-    def process(self, signal: Array) -> Array:
-        """The signal without its tones, which may be the same array."""
+    @property
+    def frames_to_look(self) -> int:
+        """Until the next search for tones."""
+        return len(self._left) - self._filled
+
+    def process(self, signal: Array, in_note: bool = False) -> Array:
+        """The signal without its tones, which may be the same array. No tracker starts `in_note`."""
         filled = self._filled + len(signal)
         if not (self._combs or self._locks) and filled < self._next_look:  # nothing to cancel, so spare the calls
             self._left[self._filled : filled], self._filled = signal, filled
@@ -54,38 +62,46 @@ class ToneCanceller:
         out, start = np.empty_like(signal), 0
         while start < len(signal):
             stop = min(len(signal), start + self._next_look - self._filled)
-            self._cancel(signal[start:stop], out[start:stop])
+            self._cancel(signal[start:stop], out[start:stop], in_note)
             start = stop
         return out
 
-    def _cancel(self, signal: Array, out: Array) -> None:
+    def _cancel(self, signal: Array, out: Array, in_note: bool) -> None:
         """At most up to the next look."""
         filled = self._filled + len(signal)
         self._left[self._filled : filled] = signal
-        piece = self._left[self._cancelled : filled, None]
-        self._mains.clean(piece, None, piece)
-        for comb in self._combs:
-            comb.cancel(piece, piece)
+        piece = self._left[self._cancelled : filled]
+        cleaned = np.empty((len(piece), 1), np.float32)
+        self._mains.clean(piece[:, None], None, cleaned)
+        if self._locks:
+            subtract_all(self._mains_guard, piece, piece - cleaned[:, 0], piece)
+        for comb, guard in self._combs.items():
+            _cancel_guarded(comb, guard, piece)
         out[:] = self._left[self._filled : filled]
         self._filled = self._cancelled = filled % len(self._left)
         if self._filled == 0:
-            self._look()
+            self._look(in_note)
         if self._mains.locks > self._locks:  # the tones may have been its harmonics, and would be subtracted twice
-            self._combs, self._seen, self._locks = [], [], self._mains.locks
+            self._combs, self._seen, self._locks = {}, [], self._mains.locks
         self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
 
-    def _look(self) -> None:
+    def _look(self, in_note: bool) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
-        self._combs = [c for c in self._combs if c.cancelling.any() and _near(c.hertz, c.source.hertz, _ASTRAY)]
+        self._combs = {comb: guard for comb, guard in self._combs.items() if _is_locked(comb)}
         earlier, self._seen = self._seen, self._search.find(self._left)
+        if in_note:
+            return
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         if lasting:
             self._mains.search_now()
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
             restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
             comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)
-            comb.cancel(self._left[:, None], self._left[:, None])  # the next one rehearses on what this one leaves
-            self._combs.append(comb)
+            self._combs[comb] = self._new_guard()
+            _cancel_guarded(comb, self._combs[comb], self._left)  # the next one converges on what this one leaves
+
+    def _new_guard(self) -> Guard:
+        return new_guard(round(_GUARD_SECONDS * self._rate))
 
     def _fundamentals(self, tones: list[float]) -> list[float]:
         """Those that are not a harmonic of another, or of one that is being tracked."""
@@ -93,6 +109,17 @@ class ToneCanceller:
         multiples = [h * hertz for hertz in tones + tracked for h in range(2, _HARMONICS + 1)]
         apart = _APART_BINS * self._search.resolution
         return [hertz for hertz in tones if all(abs(hertz - other) > apart for other in multiples + tracked)]
+
+
+def _cancel_guarded(comb: Comb, guard: Guard, signal: Array) -> None:
+    """In place."""
+    cleaned = np.empty((len(signal), 1), np.float32)
+    comb.cancel(signal[:, None], cleaned)
+    subtract_all(guard, signal, signal - cleaned[:, 0], signal)
+
+
+def _is_locked(comb: Comb) -> bool:
+    return bool(comb.cancelling.any()) and _near(comb.hertz, comb.source.hertz, _ASTRAY)
 
 
 def _near(hertz: float, other: float, share: float) -> bool:

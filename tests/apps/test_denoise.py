@@ -7,23 +7,26 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import butter, istft, lfilter, sosfilt, stft
+from scipy.signal import butter, istft, sosfilt, stft
 
 from adaptive import AdaptiveError
 from adaptive.apps import Denoiser, denoise
+from scenes import mixtures, sources
+from scenes.levels import at_level, db
+from scenes.sources import RATE, buzz, held_vowel, reading, talker
 from tests.recordings import recording
-from tests.scenes import SAMPLES, db
 
-RATE = 16000
-RUMBLE = butter(4, 50, "high", fs=RATE, output="sos")  # the recording's own, which is not speech
-SPEECH = sosfilt(RUMBLE, soundfile.read(SAMPLES / "speech.flac")[0])
+SPEECH = reading()
 SETTLED = slice(2 * RATE, None)
 
 
 def fan(frames, seed=0, level=1.0):
     """Steady noise, as loud as the speech at level 1."""
-    noise = lfilter([1], [1, -0.8], np.random.default_rng(seed).standard_normal(frames))
-    return noise * level * SPEECH.std() / noise.std()
+    return sources.fan(seed, frames) * level * SPEECH.std()
+
+
+def with_hiss(signal, dbfs=-60):
+    return signal + at_level(np.random.default_rng(0).standard_normal(len(signal)), dbfs)
 
 
 NOISY = SPEECH + fan(len(SPEECH))
@@ -49,6 +52,57 @@ def test_clean_speech_passes():
     assert snr(denoise(SPEECH, RATE)) > 20
 
 
+def test_random_noises_fall():
+    """Of the synthetic kinds, and crowds, at 0 dB."""
+    rng, voices = np.random.default_rng(1), [talker(n, 15, mixtures.RECORDED_RATE) for n in range(6)]
+    crowd, gains = mixtures.talkers(rng, voices, 6), []
+    for number in range(10):
+        speech = talker(number, mixtures.LENGTH / RATE)
+        noisy = speech + at_level(mixtures.noise(rng, [sources.fan(number, 3 * RATE)], crowd), -26)
+        gains.append(snr(denoise(noisy, RATE), speech) - snr(noisy, speech))
+    assert np.mean(gains) > 6
+    assert min(gains) > 1
+
+
+@pytest.mark.parametrize("below_db", [20, 35, 50])
+def test_hiss_is_removed_in_pauses_however_faint_and_as_far_as_strength_says(below_db):
+    talk = with_hiss(np.pad(talker(0, 4), RATE), -26 - below_db)
+    pause = slice(-RATE // 2, None)
+    half, usual, more = (db(talk[pause], denoise(talk, RATE, strength=each)[pause]) for each in (0.5, 1, 1.5))
+    assert usual > 20
+    assert (half, more) == pytest.approx((0.5 * usual, 1.5 * usual), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("hertz", "vibrato", "lead", "rate"),
+    [(85, 0.003, 2, RATE), (140, 0.003, 2, RATE), (212, 0, 2, 8000), (440, 0.03, 2, 44100), (700, 0.02, 0, 48000)],
+)
+def test_a_held_note_does_not_fade_and_leaves_no_ghost(hertz, vibrato, lead, rate):
+    sung = np.concatenate([talker(0, 2)[: lead * RATE], at_level(held_vowel(hertz, 6, vibrato), -26), np.zeros(RATE)])
+    sung = soxr.resample(with_hiss(sung), RATE, rate)
+    before, after = (
+        signal[lead * rate + rate // 2 :].reshape(-1, rate // 20) for signal in (sung, denoise(sung, rate))
+    )
+    levels = 20 * np.log10(after.std(axis=1) / before.std(axis=1))
+    assert levels[:110].min() > -2
+    assert levels[111:].max() < 1
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_machine_in_the_range_of_a_voice_is_not_kept_as_a_note(start):
+    speech = with_hiss(np.pad(talker(0, 7), (2 * RATE, 0)))
+    machine = at_level(buzz(233, len(speech), 5), -26) * (np.arange(len(speech)) >= start * RATE)
+    assert snr(denoise(speech + machine, RATE), speech, slice(5 * RATE, None)) > 15
+
+
+@pytest.mark.parametrize(("hertz", "harmonics"), [(50, 20), (1234, 1)])
+def test_a_tone_that_stops_leaves_no_ghost(hertz, harmonics):
+    noisy = with_hiss(np.pad(at_level(buzz(hertz, 4 * RATE, harmonics), -20), (0, RATE)))
+    out = denoise(noisy, RATE, strength=0)
+    assert db(noisy[3 * RATE : 4 * RATE], out[3 * RATE : 4 * RATE]) > 25
+    assert abs(out[4 * RATE + RATE // 20 :]).max() < 1.5 * abs(noisy[4 * RATE :]).max()
+
+
 def test_noise_alone_is_removed():
     noise = fan(5 * RATE)
     assert db(noise[SETTLED], denoise(noise, RATE)[SETTLED]) > 25
@@ -61,8 +115,7 @@ def test_hiss_above_the_bands_is_removed():
 
 
 def test_hum_is_cancelled_and_named():
-    time = np.arange(len(SPEECH)) / RATE
-    hum = SPEECH.std() * sum(np.sin(2 * np.pi * 60 * order * time + order**2) / order for order in range(1, 20))
+    hum = 0.9 * SPEECH.std() * buzz(60, len(SPEECH), 19)
     denoiser = Denoiser(RATE)
     assert snr(denoiser.whole(SPEECH + hum)) > 17
     assert denoiser.findings().mains == 60

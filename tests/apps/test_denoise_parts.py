@@ -24,7 +24,7 @@ def apply(function, values):
 def listen(spectrum, features, signal, hop):
     for start in range(0, len(signal) - hop + 1, hop):
         advance(spectrum, pointer(signal, start), hop)
-        describe(features, pointer(spectrum.band_power, 0))
+        describe(features, pointer(spectrum.band_power, 0), False)
 
 
 @numba.njit

@@ -4,27 +4,28 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
 from adaptive.apps import Denoiser, denoise
+from scenes import rooms
+from scenes.levels import at_level, db, gain
+from scenes.sources import RATE, SAMPLES, fan, reading, talker
 from tests.recordings import recording
-from tests.scenes import SAMPLES, db
 
-RATE = 16000
-RUMBLE = butter(4, 50, "high", fs=RATE, output="sos")  # the recording's own, which is not speech
-SPEECH = sosfilt(RUMBLE, soundfile.read(SAMPLES / "speech.flac")[0])
+SPEECH = reading()
 
 
 def source(seed, frames=SPEECH.size):
-    noise = lfilter([1], [1, -0.8], np.random.default_rng(seed).standard_normal(frames))
-    return noise * SPEECH.std() / noise.std()
+    return fan(seed, frames) * SPEECH.std()
 
 
 def through_room(noise, seed=0):
-    """A direct arrival at once, and 30 ms of reflections."""
-    response = np.random.default_rng(seed).standard_normal(480) * 0.08 * np.exp(-np.arange(480) / 100)
-    response[0] = 1
-    return fftconvolve(noise, response / np.linalg.norm(response))[: len(noise)]
+    """A direct arrival at once, and 40 ms of reflections."""
+    response = rooms.diffuse_room(np.random.default_rng(seed), 0.04, -5)
+    return rooms.filtered(noise, response / np.linalg.norm(response))
+
+
+def crowd(frames):
+    return at_level(sum(np.roll(talker(number, frames / RATE), 7919 * number) for number in range(2, 12)), -26)
 
 
 NOISE = source(1)
@@ -56,14 +57,14 @@ def test_other_rates(rate):
 
 
 @pytest.mark.parametrize(
-    ("reference", "verdict"),
+    ("reference", "use"),
     [(source(2), "unrelated"), (0 * NOISE, "unrelated"), (np.roll(NOISE, RATE // 10), "too late")],
     ids=["unrelated", "silent", "late"],
 )
-def test_a_useless_reference_changes_nothing(reference, verdict):
+def test_a_useless_reference_changes_nothing(reference, use):
     out, findings = run(NOISY, reference)
     assert np.array_equal(out, denoise(NOISY, RATE))
-    assert findings.reference_use == verdict
+    assert findings.reference_use == use
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,24 @@ def test_a_copy_of_the_microphone_does_not_erase_it(noise_level):
     out, findings = run(noisy, noisy / 2)
     assert snr(out) > snr(denoise(noisy, RATE)) - 0.1
     assert findings.reference_use == "holds the voice"
+
+
+@pytest.mark.parametrize("snr_db", [0, 10, 25])
+@pytest.mark.parametrize(("leak_db", "start"), [(-30, 0), (-14, 0), (-6, 0), (0, 0), (-14, 6), (0, 6)])
+def test_a_leak_of_the_voice_never_makes_things_worse(snr_db, leak_db, start):
+    noise = gain(-snr_db) * (crowd(SPEECH.size) if leak_db in (-6, 0) else NOISE)
+    leak = gain(leak_db) * through_room(np.roll(SPEECH, 5), 3) * (np.arange(SPEECH.size) >= start * RATE)
+    noisy = SPEECH + rooms.through_room(noise, snr_db)
+    assert db(denoise(noisy, RATE) - SPEECH, denoise(noisy, RATE, noise + leak) - SPEECH) > -0.5
+
+
+@pytest.mark.parametrize("snr_db", [0, 10])
+def test_the_reported_reduction_is_the_gain_in_snr(snr_db):
+    noisy = SPEECH + gain(-snr_db) * through_room(NOISE)
+    (alone, told_alone), (helped, told_helped) = run(noisy, None), run(noisy, NOISE)
+    assert told_helped.noise_reduction_db > told_alone.noise_reduction_db + 4
+    assert told_alone.noise_reduction_db == pytest.approx(db(noisy - SPEECH, alone - SPEECH), abs=2)
+    assert told_helped.noise_reduction_db == pytest.approx(db(noisy - SPEECH, helped - SPEECH), abs=5)
 
 
 def test_a_radio_is_cancelled_once_the_talker_is_heard_through_it():
@@ -120,8 +139,8 @@ def test_calls_may_be_cut_anywhere_even_while_the_delay_is_found():
 
 
 def test_a_crowd_is_not_taken_for_the_voice():
-    crowd = soundfile.read(recording("noise/babble.flac"))[0][: len(SPEECH)]
-    heard = through_room(crowd)
-    out, findings = run(heard, crowd)
+    babble = soundfile.read(recording("noise/babble.flac"))[0][: len(SPEECH)]
+    heard = through_room(babble)
+    out, findings = run(heard, babble)
     assert db(heard[2 * RATE : -RATE], out[2 * RATE : -RATE]) > 30
     assert findings.reference_use == "cancelling"
