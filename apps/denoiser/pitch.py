@@ -29,6 +29,7 @@ class Pitch(NamedTuple):
 
     step: int  # samples that are summed into one
     window: int
+    lags: int
     samples: Array  # the newest first
     aperiodicity: Array  # by lag
 
@@ -39,13 +40,13 @@ def new_pitch(rate: float) -> Pitch:
     lags = int(rate / step / _LOWEST_HZ)
     window = (frame_length(rate) // step - lags) // PADDING * PADDING
     samples, aperiodicity = aligned_zeros((2, window + lags + OVERREAD), np.float32)
-    return Pitch(step, window, samples, aperiodicity[:lags])
+    return Pitch(step, window, lags, samples, aperiodicity)
 
 
 @subroutine
 def find_period(state: Pitch, history: Array, last: float) -> tuple[float, float]:
     """A multiple of the period of the frame that ends `history`, near `last` if it can be, and its aperiodicity."""
-    curve, lags = pointer(state.aperiodicity, 0), len(state.aperiodicity)
+    curve, lags = pointer(state.aperiodicity, 0), state.lags
     _decimate(state, history)
     _difference(pointer(state.samples, 0), state.window, lags, curve)
     best = 2
@@ -64,7 +65,7 @@ def find_period(state: Pitch, history: Array, last: float) -> tuple[float, float
 
 @inline
 def _decimate(state: Pitch, history: Array) -> None:
-    count, samples = state.window + len(state.aperiodicity), pointer(state.samples, 0)
+    count, samples = state.window + state.lags, pointer(state.samples, 0)
     oldest = pointer(history, len(history) - count * state.step)
     clear(samples, count)
     for phase in range(state.step):
