@@ -1,8 +1,8 @@
 """A batch's jobs on a Dask cluster."""
 
 import asyncio
-import importlib
 import logging
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -18,6 +18,20 @@ _WORKER_SECONDS = 3  # after which the user hears why nothing happens
 log = logging.getLogger(__name__)
 
 
+class _Call:
+    """Unpickling it makes the call.
+
+    Dask would unpickle a function on the scheduler and as a worker receives it, and a missing package there ends
+    either without a word to us. Sent as bytes, it concerns only the task, whose exception comes back.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], argument: object) -> None:
+        self._call = function, (argument,)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._call
+
+
 def on_cluster(
     attempt: Callable[[Job], dict[str, Any]], jobs: Sequence[Job], address: str
 ) -> Iterator[tuple[Job, dict[str, Any]]]:
@@ -31,14 +45,7 @@ def on_cluster(
     except (OSError, ValueError) as error:
         raise AdaptiveError(f"Cannot reach a Dask scheduler at {address}: check that it runs there.") from error
     with client:
-        try:  # it unpickles each task, and would only say that it could not
-            client.run_on_scheduler(importlib.import_module, __name__)
-        except Exception as error:
-            raise AdaptiveError(
-                f"The Dask scheduler at {address} cannot load this package ({sentence(error)}): "
-                "install the same version there, as on the workers."
-            ) from error
-        futures = {client.submit(attempt, job, pure=False): job for job in jobs}
+        futures = {client.submit(pickle.loads, pickle.dumps(_Call(attempt, job)), pure=False): job for job in jobs}
         if futures:  # only now, since some clusters start workers on demand
             try:
                 client.wait_for_workers(1, timeout=_WORKER_SECONDS)
@@ -48,4 +55,4 @@ def on_cluster(
             try:
                 yield futures[future], future.result()
             except (Exception, asyncio.CancelledError) as error:
-                yield futures[future], {"status": "failed", "error": f"On the cluster: {sentence(error)}"}
+                yield futures[future], {"status": "failed", "error": f"A worker could not run it: {sentence(error)}"}

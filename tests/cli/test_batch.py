@@ -87,10 +87,6 @@ def test_a_cluster_says_what_it_lacks(monkeypatch, caplog):
         later.join()
         assert "No worker has come" in caplog.text
         assert "ModuleNotFoundError: No module named 'absent'" in outcome["error"]
-        monkeypatch.setattr(cluster, "__name__", "absent")
-        assert "cannot load this package (ModuleNotFoundError" in refusal(
-            "denoise", "noisy.flac", "-o", "out", "--scheduler", local.scheduler_address
-        )
 
 
 def short_archive(*names):

@@ -81,6 +81,7 @@ class MediaFile(Sound):
     def _pieces(self) -> Iterator[Array]:
         """Each frame, and silence where the time stamps leave a gap."""
         position, offsets, width = 0, list[tuple[int, float]](), len(self.channels)
+        interleaver = av.AudioResampler("flt")
         with self.open() as container:
             for frame in container.decode(container.streams[self.track]):
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, width):
@@ -96,21 +97,12 @@ class MediaFile(Sound):
                     offsets.append((position, offset + late))
                     self.offsets += offsets[len(self.offsets) :]  # another reader may have come further
                 position += frame.samples
-                yield _samples(frame, width)
+                yield from (each.to_ndarray().reshape(-1, width) for each in interleaver.resample(frame))
 
 
 def url(path: Path) -> str:
     """FFmpeg would take what stands before a colon for a protocol."""
     return f"file:{path}"
-
-
-def _samples(frame: Any, width: int) -> Array:
-    stored = frame.to_ndarray()
-    stored = stored.T if frame.format.is_planar else stored.reshape(-1, width)
-    if stored.dtype.kind == "f":
-        return np.asarray(stored, np.float32)
-    zero, full_scale = 128 if stored.dtype.kind == "u" else 0, 2.0 ** (8 * stored.itemsize - 1)
-    return np.asarray((stored.astype(np.float32) - zero) / full_scale)
 
 
 def _require_whole(file: BinaryIO) -> None:

@@ -102,16 +102,28 @@ def _is_copied(stream: Any, path: Path) -> bool:
     is_cover, suffix = bool(stream.disposition & stream.disposition.attached_pic), path.suffix.lower()
     if suffix in _SOUND_ONLY and stream.type == "video" and not is_cover:
         return False
-    with contextlib.suppress(av.FFmpegError, ValueError), av.open(io.BytesIO(), "w", MEDIA[suffix][0]) as trial:
-        trial.add_stream(MEDIA[suffix][1], rate=48000)
-        _add_copy(trial, stream)
-        trial.start_encoding()
+    if stream.type == "data" and (
+        "timecode" in stream.metadata or (stream.name == "bin_data" and stream.container.chapters())
+    ):
+        return False  # the muxer makes these anew
+    if _fits(stream, suffix):
         if stream.type == "audio":
             log.warning("Warning: track %d of %s is other sound, copied as it was.", stream.index + 1, path)
         return True
     if stream.type == "video" and not is_cover:
         raise AdaptiveError(f"{path} cannot hold the video of its input untouched: name it like that, or .mkv.")
     log.warning("Warning: %s cannot hold track %d (%s) of its input.", path, stream.index + 1, stream.type)
+    return False
+
+
+def _fits(stream: Any, suffix: str) -> bool:
+    if stream.type == "data" and stream.name != "bin_data":  # a phone's own, which FFmpeg would describe wrongly
+        return False
+    with contextlib.suppress(av.FFmpegError, ValueError), av.open(io.BytesIO(), "w", MEDIA[suffix][0]) as trial:
+        trial.add_stream(MEDIA[suffix][1], rate=48000)
+        _add_copy(trial, stream)
+        trial.start_encoding()
+        return True
     return False
 
 
