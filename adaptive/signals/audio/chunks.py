@@ -86,6 +86,8 @@ def _survey_one(file: BinaryIO, origin: int) -> tuple[Layout, int | None] | None
         before.append(samples)
     else:
         return None
+    if origin and size_of(file) - samples.start <= 8:  # a last header alone
+        return None
     head = _loaded(file, before)
     stop = _end_of_samples(file, dialect, samples.start, declared_size(head, samples.size))
     after, following = [], None
@@ -101,7 +103,7 @@ def _survey_one(file: BinaryIO, origin: int) -> tuple[Layout, int | None] | None
         metadata.bit_rate = layout and layout.metadata.bit_rate
         return layout and (Layout(layout.parts, metadata), following)
     size, pieces = stop - samples.start, list[Piece]([range(origin, end)])
-    if size <= 8 and (origin or following):  # a header alone
+    if size <= 8 and following:  # a header alone
         return Layout([], metadata), following
     if dialect is WAV and (size >= NO_SIZE or b"ds64" in dict(head)):
         kept = b"".join(WAV.pack(*chunk) for chunk in head if chunk.name != b"ds64")

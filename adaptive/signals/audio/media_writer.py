@@ -139,7 +139,7 @@ def _add_copy(output: Any, stream: Any) -> Any:
 def _describe(track: Any, like: Any) -> None:
     if like is not None:
         track.metadata.update(like.metadata)
-        track.disposition = like.disposition
+        track.disposition = like.disposition.value
 
 
 def _encoded(track: Any, blocks: Iterable[Array], rate: int) -> Iterator[Any]:

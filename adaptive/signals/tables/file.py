@@ -114,7 +114,7 @@ class TableFile(Recording):
             splits += (
                 joined.str.contains(f"^(?:{'|'.join(NUMBER[mark] for mark in marks)})$").fill_null(False).to_numpy()
             )
-        for row in long.filter(splits >= extra.gather(long).to_numpy()):
+        for row in long.filter(pl.Series(splits >= extra.gather(long).to_numpy())):
             if kind_of(cells_of(batch.line(row), ",")[-1]) in (Kind.NUMBER, self._layout.shape[-1]):
                 raise AdaptiveError(
                     f"Line {batch.line_of(row)} of {self.label} has more than {usual} cells, "
