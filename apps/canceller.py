@@ -10,7 +10,7 @@ from adaptive.cancellers.offsets import Offsets
 from adaptive.compiler.arrays import Array
 from adaptive.dsp.alignment import find_delay
 from adaptive.errors import AdaptiveError, require_count, require_number
-from adaptive.filters.base import MAX_TAPS
+from adaptive.filters.algorithm import MAX_TAPS
 from adaptive.parallel import in_parallel
 from adaptive.samples import as_samples, require_equal_lengths, signal_columns
 

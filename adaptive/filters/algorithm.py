@@ -1,13 +1,20 @@
 """What one algorithm supplies, so that the verbs of `Filter` can run it: its settings, its state and its kernel."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+import numpy as np
+
 from ..compiler.arrays import Array
+from ..errors import require_count
 from ..kernels.signals import Signals
+from . import registry
 from .layout import Layout
+
+MAX_TAPS = 2**20
 
 Kernel = Callable[[Signals, int, int, Any, Any, bool], None]  # signals, start, stop, state, parameters, adapt
 Ranges = dict[str, tuple[float, float]]  # least and most, by a name in the memory or "name.field"
@@ -27,8 +34,24 @@ class Algorithm(ABC, Generic[State]):
     _SIZES: ClassVar[tuple[str, ...]] = ("taps",)  # settings that shape the state
     _RUNAWAY: ClassVar[float] = 100.0  # an error this many times what the inputs account for is divergence
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            registry.register(cls)
+
     def __post_init__(self) -> None:
+        require_count("taps", self.taps, MAX_TAPS)
+        self.taps = int(self.taps)
         self._parameters: Any = self._configure()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The constructor's arguments, without the weights."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.name != "weights"}
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={value!r}" for name, value in self.settings.items() if np.ndim(value) == 0 and name != "taps")
+        return f"{type(self).__name__}({', '.join([str(self.taps), *shown])})"
 
     @abstractmethod
     def _configure(self) -> object:

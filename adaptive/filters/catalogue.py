@@ -4,7 +4,7 @@ from os import PathLike
 from typing import Any
 
 from ..errors import AdaptiveError
-from . import filtered_x, frequency_domain, gradient, least_squares, lms, projection, storage, volterra
+from . import filtered_x, frequency_domain, gradient, least_squares, lms, projection, soundness, storage, volterra
 from .base import Filter
 from .registry import CLASSES
 
@@ -23,5 +23,5 @@ def load(path: str | PathLike[str]) -> Filter[Any]:
             raise AdaptiveError(f"No filter is named {saved['algorithm']!r}: first import the class that saved it.")
         restored: Filter[Any] = kind.__new__(kind)
         restored.__setstate__(saved)
-        restored._require_sound(saved["memory"])
+        soundness.require_sound(restored, saved["memory"])
     return restored

@@ -12,7 +12,7 @@ from ..kernels import filtered_x
 from ..kernels.delay_line import new_lines, new_weights
 from ..kernels.transversal import Shape
 from ..samples import as_samples, require_usable
-from .base import MAX_TAPS
+from .algorithm import MAX_TAPS
 from .layout import Layout
 from .transversal import Normalised
 

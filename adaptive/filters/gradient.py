@@ -9,8 +9,7 @@ from ..dsp.correlate import PADDING
 from ..errors import require_count, require_number
 from ..kernels import block_lms, momentum_lms
 from ..kernels.transversal import Shape
-from .algorithm import Ranges
-from .base import MAX_TAPS
+from .algorithm import MAX_TAPS, Ranges
 from .layout import Layout
 from .transversal import Unnormalised
 

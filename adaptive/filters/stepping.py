@@ -39,7 +39,8 @@ class Steps:
         self._contents = Table(state, parameters, self.sample, np.zeros(x.size, layout.dtype), record, MAX_POWER)
         self._table = pack(self._contents)
         self._gate = np.array([0, self._table.ctypes.data], np.int64)  # as `enter` reads it
-        self.scalars: frozenset[type] = frozenset()  # the types that may go straight to `take`
+        self.plain_inputs: frozenset[type] = frozenset()  # the types of x that may go straight to `take`
+        self.plain_outputs: frozenset[type] = frozenset()  # and of d or the error
 
     def configure(self, parameters: Any) -> None:
         self._table[:] = pack(self._contents._replace(parameters=parameters))
@@ -47,6 +48,12 @@ class Steps:
     def shut(self) -> None:
         """Make `take` do nothing, until the next `take_any`."""
         self._gate[0] = 0
+
+    def fits(self, verb: int, value: object) -> bool:
+        """Whether the value is an array that `take_any` can have as it is."""
+        channel_axis, reference_axis, dtype = self._layout
+        shape = channel_axis + reference_axis if verb == PREDICT else channel_axis
+        return type(value) is np.ndarray and value.shape == shape and value.dtype == dtype
 
     def take_any(self, verb: int, values: Array) -> Any:
         """One step, under the filter's lock. Returns a number, or one for each channel."""
@@ -76,5 +83,6 @@ class Steps:
         take = MethodType(entry, self._gate.ctypes.data)  # quicker than a partial
         self.take = (lambda verb, value: take(verb, complex(value))) if self._is_complex else take
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
-        if has_gil and not self._layout.channel_axis and self._layout.references == 1:
-            self.scalars = _COMPLEX if self._is_complex else _REAL
+        if has_gil and not self._layout.channel_axis:
+            self.plain_outputs = _COMPLEX if self._is_complex else _REAL
+            self.plain_inputs = self.plain_outputs if self._layout.references == 1 else frozenset()

@@ -241,10 +241,12 @@ def learn_block(
     channel: Channel, work: Work, parameters: Parameters, n: int, count: int, estimates: Vector, overlaps: Vector
 ) -> Vector:
     """From the block's estimates by the old weights, its true ones and its gains. Returns the overlaps, slid on."""
-    if channel.lines.references == 1 and parameters.rule == 0 and parameters.keep == 1:
-        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True)  # compiled without branches
+    if parameters.rule != 0:  # each case is compiled apart: the mere chance of a call keeps vectors out of registers
+        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False, True)
+    elif channel.lines.references == 1 and parameters.keep == 1:
+        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True, False)
     else:
-        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False)
+        overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False, False)
     if parameters.step.law >= step_size.LEVELLED:
         d, y, drives = load(work.d, n, estimates), load(work.y, n, estimates), load(work.drives, 0, estimates)
         step_size.observe_block(channel.levels[0], count, load(work.powers, 0, estimates), d, y, drives)
@@ -295,6 +297,7 @@ def _solve(
     estimates: Vector,
     overlaps: Vector,
     plain: bool,
+    has_rule: bool,
 ) -> Vector:
     """The serial part: each sample's gain corrects the estimates after it. Returns the overlaps, slid on."""
     lines, directions = channel.lines, work.directions
@@ -306,7 +309,7 @@ def _solve(
             overlaps = fma(row(directions, r, newest)[0], load(row(lines, r, newest), 1, overlaps), overlaps)
         d, y = work.d[n + j], lane(estimates, 0)
         drive, step = d - y, work.steps[j]
-        if not plain and parameters.rule != 0:
+        if has_rule:
             line_power = widen(work.powers[j]) * span(channel)
             drive = like(drive, call(parameters.rule, widen(drive), line_power, widen(d), work.scales[0]))
         estimates = advance(estimates) if plain or parameters.keep == 1 else parameters.keep * advance(estimates)

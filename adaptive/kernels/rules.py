@@ -41,8 +41,10 @@ def scaled_sign_error(e: complex, power: float, d: complex, scales: Any) -> comp
 
 def scaled_fourth(e: complex, power: float, d: complex, scales: Any) -> complex:
     """The cube, in units of the limit, and linear beyond it."""
-    size, limit = _track(scales, e)
-    return e * _share(size, limit) ** 2 if size > 0 else e
+    limit = _OUTLIER * scales.error  # as it was, so that `_share` need not wait for it
+    size = _track(scales, e)[0]
+    share = _share(size, limit) if limit > 0 else 1 / _OUTLIER
+    return e * share * share
 
 
 def huber(e: complex, power: float, d: complex, scales: Any) -> complex:
