@@ -17,20 +17,22 @@ class Channel:
 
     def __init__(self, rate: float, framing: Framing, strength: float, faint_db: float = _FAINT_DB) -> None:
         self._hop = framing.hop
-        self.tones = ToneCanceller(rate)
         self.suppressor = Suppressor(rate, framing.hop, framing.overlap, strength, faint_db)
+        self.tones = ToneCanceller(rate, self.suppressor.holds_note)
 
     def process(self, signal: Array, out: Array) -> Array:
         """Fill `out`, and return the suppressor's report."""
+        if len(signal) == self._hop:
+            return self._clean(signal, out)
         reports, start = [], 0
-        while start < len(signal):  # stop before each search for tones, which must know of a note by then
-            stop = start + max(1, (self.tones.frames_to_look - 1) // self._hop) * self._hop
+        while start < len(signal):  # a search for tones asks about notes, so it must fall in the first hop of a run
+            stop = start + (self.tones.frames_to_look(self._hop) - 1) // self._hop * self._hop
             reports.append(self._clean(signal[start:stop], out[start:stop]))
             start = stop
-        return reports[0] if len(reports) == 1 else np.concatenate(reports, dtype=REPORT)
+        return np.frombuffer(bytearray().join(reports), REPORT)  # np.concatenate is slow on records
 
     def _clean(self, signal: Array, out: Array) -> Array:
-        toneless = self.tones.process(signal, self.suppressor.holds_note)
+        toneless = self.tones.process(signal)
         report = self.suppressor.process(toneless, out)
         if toneless is not signal:
             report["noise"] += np.square(signal - toneless).reshape(-1, self._hop).mean(axis=1)

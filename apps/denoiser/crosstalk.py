@@ -32,7 +32,7 @@ _FIT_DELAY = 4  # frames. Nearer ones overlap this one, or hold the same harmoni
 _LEAST_FIT = np.float32(1e-6)  # of this frame's power, so that H from near silence cannot overflow
 _LEVEL_FRAMES = 150  # 2.4 s
 _HEARD = 0.1  # of the microphone's mean power: a voice far below this may be what is left of a radio
-_REAL, _IMAGINARY, _POWER = range(3)  # Y conj(E), and |E|^2
+_REAL, _IMAGINARY, _POWER = range(0, 3 * NARROW_BANDS, NARROW_BANDS)  # rows: Y conj(E), and |E|^2
 
 
 class Crosstalk(NamedTuple):
@@ -92,20 +92,20 @@ def _excess(state: Crosstalk, before: Any, after: Any) -> tuple[float, float, fl
 @inline
 def _coherence(state: Crosstalk, after: Any) -> float:
     """Over the narrow bands, each weighted by the share of it that is voice."""
-    e, y, fit, terms = state.residue, state.subtracted, state.fit, state.waiting[state.frames[0] % _FIT_DELAY]
+    e, y, fit = state.residue, state.subtracted, pointer(state.fit, 0)
+    terms = pointer(state.waiting, state.frames[0] % _FIT_DELAY * 3 * NARROW_BANDS)
+    for i in range(3 * NARROW_BANDS):
+        fit[i] = _FIT_KEPT * fit[i] + terms[i]
     agreement, predicted, subtracted = ZERO, TINY, TINY
     for band in range(NARROW_BANDS):
-        k, weight = e.bands.first[band], after.gain[band] ** 2
-        for row in range(3):
-            fit[row, band] = _FIT_KEPT * fit[row, band] + terms[row, band]
-        terms[_REAL, band] = weight * (y.real[k] * e.real[k] + y.imaginary[k] * e.imaginary[k])
-        terms[_IMAGINARY, band] = weight * (y.imaginary[k] * e.real[k] - y.real[k] * e.imaginary[k])
-        terms[_POWER, band] = weight * e.power[k]
+        k, weight = np.uint32(e.bands.first[band]), after.gain[band] ** 2
+        terms[_REAL + band] = weight * (y.real[k] * e.real[k] + y.imaginary[k] * e.imaginary[k])
+        terms[_IMAGINARY + band] = weight * (y.imaginary[k] * e.real[k] - y.real[k] * e.imaginary[k])
+        terms[_POWER + band] = weight * e.power[k]
         subtracted += weight * y.power[k]
     for band in range(NARROW_BANDS):
-        real, imaginary = fit[_REAL, band], fit[_IMAGINARY, band]
-        power = max(fit[_POWER, band], _LEAST_FIT * terms[_POWER, band]) + TINY
-        real, imaginary = real / power, imaginary / power
-        agreement += real * terms[_REAL, band] + imaginary * terms[_IMAGINARY, band]
-        predicted += (real * real + imaginary * imaginary) * terms[_POWER, band]
+        power = max(fit[_POWER + band], _LEAST_FIT * terms[_POWER + band]) + TINY
+        real, imaginary = fit[_REAL + band] / power, fit[_IMAGINARY + band] / power
+        agreement += real * terms[_REAL + band] + imaginary * terms[_IMAGINARY + band]
+        predicted += (real * real + imaginary * imaginary) * terms[_POWER + band]
     return float(agreement / (np.sqrt(predicted) * np.sqrt(subtracted)))

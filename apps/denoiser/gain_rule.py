@@ -26,7 +26,6 @@ _FAINTEST_VOICE = 1e4  # a frame is part of speech down to 1 / this of the voice
 _RELEASE = 0.7  # per frame, of the masking that it leaves: 100 dB a second
 _VOICE_FRAMES = 300  # 5 s, over which the voice's level is taken
 _NOISE_FRAMES = 60  # 1 s
-_TREBLE_START, _TREBLE_STOP = BANDS - 12, BANDS - 2  # 5 to 7.3 kHz, which speak for all that lies above the bands
 
 _RULE = np.dtype([("frames", "i8"), *((name, "f4") for name in ("voice", "masker", "noise", "strength", "faint_db"))])
 
@@ -40,7 +39,7 @@ def new_gain_rule(strength: float, faint_db: float) -> Array:
 
 @inline
 def apply_rule(rule: Any, power: Pointer, gains: Pointer) -> None:
-    """Change the bands' gains in place, and add one more for all that lies above them."""
+    """Change the bands' gains in place."""
     _follow_levels(rule, power, gains)
     snr_db, lasting_db = _ratio_db(rule.masker, rule.noise), _ratio_db(rule.voice, rule.noise)
     faintness = min(max(1 + (snr_db - rule.faint_db) / _LOUD_TO_FAINT_DB, 0.0), 1.0)
@@ -48,13 +47,11 @@ def apply_rule(rule: Any, power: Pointer, gains: Pointer) -> None:
     floor_db = max(min(snr_db - _MASKED_DB, 0.0), min(lasting_db - _MASKED_DB, 0.0) - _PAUSE_DB)
     floor = exp2(np.float32(floor_db / (2 * DB_PER_OCTAVE)))
     for band in range(BANDS):
-        usual = floor + (ONE - floor) * exp2(exponent * log2(gains[band] + TINY))
-        gains[band] = exp2(rule.strength * log2(usual + TINY))
-    kept = heard = TINY
-    for band in range(_TREBLE_START, _TREBLE_STOP):
-        kept += gains[band] * power[band]
-        heard += power[band]
-    gains[BANDS] = kept / heard
+        gains[band] = floor + (ONE - floor) * exp2(exponent * log2(gains[band] + TINY))
+    strength = rule.strength
+    if strength != 1:
+        for band in range(BANDS):
+            gains[band] = exp2(strength * log2(gains[band] + TINY))
 
 
 @inline

@@ -28,7 +28,7 @@ _ONSET_FRAMES = 12  # 0.2 s of a pure note are evidence enough: the network keep
 _MOST_AGAINST = 2.0  # of that evidence is lost in a frame
 _KEPT_FRAMES = 6  # in which the network must have taken a steady note for a voice
 _STEADY_FRAMES, _BREATH_FRAMES = 500, 2000  # 8 s for a steady pitch, and 32 s for one that wavers
-_QUICK, _SLOW = 0.4, 0.08  # per frame: the two means of the period differ by vibrato and jitter
+_QUICK, _SLOW = 0.64, 0.15  # per search: the two means of the period differ by vibrato and jitter
 _WAVERS = 3e-4  # the share by which they do on average, beyond
 _SCATTER = 0.01  # what noise does to the estimate: this times the root of the aperiodicity
 _SAME_PERIOD = 0.05  # a larger step is to another multiple of the period
@@ -42,7 +42,7 @@ NOTE = np.dtype(
         ("is_first", "?"),  # of the stream's sounds
         ("frames", "i8"),  # for which the sound has been periodic
         ("kept", "i8"),  # of those, by the network
-        *((name, "f8") for name in ("evidence", "period", "quick", "slow", "wavering", "support")),
+        *((name, "f8") for name in ("evidence", "aperiodicity", "period", "quick", "slow", "wavering", "support")),
     ]
 )
 
@@ -67,8 +67,11 @@ def hold_note(state: HeldNote, history: Array, power: Pointer, floor: NoiseFloor
     has_risen = heard > _RISE * background and low > _FUNDAMENTAL_RISE * low_background
     aperiodicity = 1.0
     if has_risen or (note.is_first and low > _FUNDAMENTAL_SHARE * heard):
-        period, aperiodicity = find_period(state.pitch, history, note.period)
-        _follow_period(note, period, aperiodicity)
+        if frame % 2:  # a note changes slowly, and the search is costly
+            period, note.aperiodicity = find_period(state.pitch, history, note.period)
+            _follow_period(note, period)
+        aperiodicity = note.aperiodicity
+    note.aperiodicity = aperiodicity
     own = aperiodicity - (_BACKGROUND_SHARE * background / heard if has_risen else 0.0)
     _accumulate(note, min(max(1 - own / _APERIODIC, -_MOST_AGAINST), 1.0), has_risen and kept > heard / 2)
     wavers = note.wavering > _WAVERS
@@ -103,14 +106,14 @@ def _sums(power: Pointer, noise: Pointer, gains: Pointer, bands: int) -> tuple[f
 
 
 @inline
-def _follow_period(note: Any, period: float, aperiodicity: float) -> None:
+def _follow_period(note: Any, period: float) -> None:
     if note.frames == 0 or abs(period - note.period) > _SAME_PERIOD * period:
         note.quick = note.slow = period
     note.period = period
     note.quick += _QUICK * (period - note.quick)
     note.slow += _SLOW * (period - note.slow)
-    swing = abs(note.quick / note.slow - 1) - _SCATTER * np.sqrt(aperiodicity)
-    note.wavering += max(_SLOW, 1 / (note.frames + 1)) * (swing - note.wavering)
+    swing = abs(note.quick / note.slow - 1) - _SCATTER * np.sqrt(note.aperiodicity)
+    note.wavering += max(_SLOW, 2 / (note.frames + 2)) * (swing - note.wavering)
 
 
 @inline

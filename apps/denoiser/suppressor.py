@@ -15,6 +15,7 @@ from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp import fft, stft
 
 from .bands import BANDS, spread
+from .extension import extend, new_extension
 from .features import Features, describe, new_features
 from .gain_rule import apply_rule, new_gain_rule
 from .held_note import HeldNote, hold_note, new_held_note
@@ -29,6 +30,7 @@ class _State(NamedTuple):
     network: Network
     held: HeldNote
     rule: Array
+    extension: Array
     gains: Array  # by band, and one more for what lies above them
     bin_gains: Array
     synthesis: Array  # window
@@ -50,6 +52,7 @@ class Suppressor:
             new_network(trained_weights()),
             new_held_note(rate),
             new_gain_rule(strength, faint_db),
+            new_extension(rate, len(analysis), strength),
             aligned_zeros(BANDS + 1, np.float32),
             aligned_zeros(len(analysis) // 2 + 1, np.float32),
             synthesis.astype(np.float32),
@@ -66,7 +69,6 @@ class Suppressor:
         self._suppress(self._state, self._hop, self._overlap, signal, out, report)
         return report
 
-    @property
     def holds_note(self) -> bool:
         """Whether the last frame was part of a held vowel or a sung note."""
         return bool(self._state.held.note["is_held"][0])
@@ -93,6 +95,7 @@ def _suppress(state: _State, hop: int, overlap: int, signal: Array, out: Array, 
             told.power[band], told.gain[band] = power[band], ZERO if is_silent else gains[band]
         if not is_silent:
             apply_rule(state.rule[0], power, gains)
+            gains[BANDS] = extend(state.extension[0], state.spectrum.power, told, gains)
         estimate_errors(told, gains)
         _synthesise(state, hop, overlap, pointer(out, index * hop))
     restore_denormals(mode)

@@ -4,6 +4,8 @@ The mains goes first, by the canceller that cleans EEG. Any tone that is left fo
 of the same kind, for itself and its harmonics. Without tones the audio comes back unchanged.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from adaptive.cancellers.guard import Guard, new_guard, subtract_all
@@ -27,7 +29,9 @@ _GUARD_SECONDS = 0.25  # a short memory, so that a tone that stops is soon let g
 class ToneCanceller:
     """Subtracts steady tones from one channel of float32, and leaves speech as it is."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, in_note: Callable[[], bool] = lambda: False) -> None:
+        """No tracker starts while `in_note()`."""
+        self._in_note = in_note
         self._rate, self._search = rate, ToneSearch(rate, _LOOK_SECONDS)
         self._mains = CausalCanceller(rate, None, 1, 0, _MAINS_LOOK_SECONDS)
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
@@ -48,13 +52,12 @@ class ToneCanceller:
         """The other fundamentals that are being cancelled now, in Hz."""
         return [comb.hertz for comb in self._combs if comb.cancelling.any()]
 
-    @property
-    def frames_to_look(self) -> int:
-        """Until the next search for tones."""
-        return len(self._left) - self._filled
+    def frames_to_look(self, after: int) -> int:
+        """Until the first search for tones that comes more than `after` frames from now."""
+        return after + len(self._left) - (self._filled + after) % len(self._left)
 
-    def process(self, signal: Array, in_note: bool = False) -> Array:
-        """The signal without its tones, which may be the same array. No tracker starts `in_note`."""
+    def process(self, signal: Array) -> Array:
+        """The signal without its tones, which may be the same array."""
         filled = self._filled + len(signal)
         if not (self._combs or self._locks) and filled < self._next_look:  # nothing to cancel, so spare the calls
             self._left[self._filled : filled], self._filled = signal, filled
@@ -62,11 +65,11 @@ class ToneCanceller:
         out, start = np.empty_like(signal), 0
         while start < len(signal):
             stop = min(len(signal), start + self._next_look - self._filled)
-            self._cancel(signal[start:stop], out[start:stop], in_note)
+            self._cancel(signal[start:stop], out[start:stop])
             start = stop
         return out
 
-    def _cancel(self, signal: Array, out: Array, in_note: bool) -> None:
+    def _cancel(self, signal: Array, out: Array) -> None:
         """At most up to the next look."""
         filled = self._filled + len(signal)
         self._left[self._filled : filled] = signal
@@ -80,16 +83,16 @@ class ToneCanceller:
         out[:] = self._left[self._filled : filled]
         self._filled = self._cancelled = filled % len(self._left)
         if self._filled == 0:
-            self._look(in_note)
+            self._look()
         if self._mains.locks > self._locks:  # the tones may have been its harmonics, and would be subtracted twice
             self._combs, self._seen, self._locks = {}, [], self._mains.locks
         self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
 
-    def _look(self, in_note: bool) -> None:
+    def _look(self) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = {comb: guard for comb, guard in self._combs.items() if _is_locked(comb)}
         earlier, self._seen = self._seen, self._search.find(self._left)
-        if in_note:
+        if self._in_note():
             return
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         if lasting:

@@ -114,6 +114,14 @@ def test_hiss_above_the_bands_is_removed():
     assert db(sosfilt(treble, hiss)[96000:], sosfilt(treble, denoise(hiss, 48000))[96000:]) > 20
 
 
+def test_the_top_of_sibilants_is_kept_where_the_noise_does_not_reach():
+    speech, noise = (soxr.resample(signal, RATE, 48000) for signal in (SPEECH, fan(len(SPEECH), level=0.5)))
+    sibilance = sosfilt(butter(8, 4000, "high", fs=48000, output="sos"), speech)
+    top = sibilance * np.cos(2 * np.pi * 18000 * np.arange(len(speech)) / 48000)  # moved to 10 kHz and above
+    error = denoise(speech + top + noise, 48000) - top
+    assert db(top, sosfilt(butter(12, 9500, "high", fs=48000, output="sos"), error)) > 25
+
+
 def test_hum_is_cancelled_and_named():
     hum = 0.9 * SPEECH.std() * buzz(60, len(SPEECH), 19)
     denoiser = Denoiser(RATE)
