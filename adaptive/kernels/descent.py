@@ -42,13 +42,20 @@ class Rule(NamedTuple):
 
 
 @kernel
-def train(network: Network, rule: Rule, inputs: Array, targets: Array, order: Array) -> float:
-    """Learn from the rows in this order. Returns their mean squared error, each before it was learned."""
+def train(network: Network, rule: Rule, inputs: Array, targets: Array, order: Array, start: int, stop: int) -> float:
+    """Learn from places `start`, a multiple of STAGED, to `stop` of this order of the rows.
+
+    Returns the sum of their squared errors, each before it was learned.
+    """
     mode, size = flush_denormals(), len(network.weights)
     weights, velocity = pointer(network.weights, 0), pointer(network.velocity, 0)
     direct = rule.batch == 1 and rule.momentum == 0
     loss, left, step = 0.0, 0, rule.mu  # rows left in this batch
-    for n in range(len(order)):
+    done = start % rule.batch
+    if done > 0:  # the last call ended within a batch
+        rows = min(rule.batch, len(order) - (start - done))
+        left, step = rows - done, rule.mu / rows
+    for n in range(start, stop):
         if n % STAGED == 0:
             _stage(network, inputs, targets, order[n : n + 2 * STAGED])
         row, target = pointer(network.staged[n % STAGED], 0), pointer(targets, order[n] * targets.shape[1])
@@ -66,7 +73,7 @@ def train(network: Network, rule: Rule, inputs: Array, targets: Array, order: Ar
         if left == 0:
             add_scaled(weights, 1.0, velocity, size)
     restore_denormals(mode)
-    return loss / len(order)
+    return loss
 
 
 @kernel

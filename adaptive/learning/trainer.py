@@ -1,9 +1,11 @@
 """The trainer that every model shares: scaling, step, epochs and stopping."""
 
 import dataclasses
+import itertools
 import math
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError, DivergenceError, require_count, require_number
-from ..kernels.descent import Rule, evaluate, shuffle, train
+from ..kernels.descent import STAGED, Rule, evaluate, shuffle, train
 from ..parallel import one_at_a_time
 from ..samples import require_equal_lengths
 from .inputs import as_rows, as_targets
@@ -23,6 +25,7 @@ _MOST_ROUNDS = 1000
 _PATIENCE = 5  # rounds in a row without progress that end a fit
 _SCALE_ROWS = 128  # from which `partial_fit` takes the scales
 _STEP_ROWS = 2000  # enough to judge the inputs' largest eigenvalue and norm
+_WEIGHTS_PER_TURN = 2**27  # times rows, between two returns to Python, so that Ctrl-C is heard
 _RUNAWAY = 1e6  # times the loss of doing nothing
 
 
@@ -135,8 +138,13 @@ class Trainer(ABC):
             raise NotFittedError(message)
         rows = self._rows(X, first=False)
         outputs = np.empty((len(rows), self._network.layers["outputs"][-1]))
-        evaluate(self._network, rows, outputs)
+        for start, stop in self._turns(len(rows)):
+            evaluate(self._network, rows[start:stop], outputs[start:stop])
         return outputs
+
+    def _turns(self, rows: int) -> Iterator[tuple[int, int]]:
+        turn = STAGED * (1 + _WEIGHTS_PER_TURN // (STAGED * len(self._network.weights)))
+        return itertools.pairwise([*range(0, rows, turn), rows])
 
     def _rows(self, X: ArrayLike, *, first: bool) -> Array:
         rows = as_rows(X)
@@ -227,12 +235,15 @@ class Trainer(ABC):
             self._HARD_LIMIT,
         )
         before = network.weights.copy(), network.velocity.copy()
-        loss = train(network, rule, rows, targets, order)
         limit = _RUNAWAY * max([self._idle_loss, *self.loss_curve_[:1]]) if self._idle_loss else math.inf
-        if not (loss <= limit and np.isfinite(network.weights).all()):
+        try:
+            loss = sum(train(network, rule, rows, targets, order, *turn) for turn in self._turns(len(rows))) / len(rows)
+            if not (loss <= limit and np.isfinite(network.weights).all()):
+                bound = 2 / np.mean(np.sum(first_inputs(network, rows) ** 2, axis=1))
+                raise DivergenceError(
+                    f"Training diverged at mu = {mu:g}: keep it well below 2 / trace R = {bound:.3g}, or leave it out."
+                )
+        except BaseException:  # Ctrl-C too
             network.weights[:], network.velocity[:] = before
-            bound = 2 / np.mean(np.sum(first_inputs(network, rows) ** 2, axis=1))
-            raise DivergenceError(
-                f"Training diverged at mu = {mu:g}: keep it well below 2 / trace R = {bound:.3g}, or leave it out."
-            )
+            raise
         self.loss_curve_.append(loss)

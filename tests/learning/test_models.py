@@ -44,7 +44,9 @@ def test_every_descent_finds_the_least_squares_fit(settings):
     assert model.n_iter_ < 1000
 
 
-def test_mini_batches_with_momentum_and_annealing_follow_the_recursion():
+@pytest.mark.parametrize("weights_per_turn", [2**27, 1], ids=["whole epochs", "cut within batches"])
+def test_mini_batches_with_momentum_and_annealing_follow_the_recursion(weights_per_turn, monkeypatch):
+    monkeypatch.setattr("adaptive.learning.trainer._WEIGHTS_PER_TURN", weights_per_turn)
     rng = np.random.default_rng(1)
     X, y, w, velocity = rng.standard_normal((23, 3)), rng.standard_normal(23), np.zeros(4), 0
     design = np.column_stack([X, np.ones(23)])
