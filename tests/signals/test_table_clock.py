@@ -61,7 +61,7 @@ def test_the_rate_is_fitted_over_the_whole_column(stamps, rate):
     assert not clock.samples_follow(seconds, np.cumsum(rng.normal(size=(len(seconds), 2)), axis=0))
 
 
-def test_a_long_column_is_fitted_in_pieces(tmp_path, monkeypatch):
+def test_a_long_column_is_fitted_in_pieces(monkeypatch):
     monkeypatch.setattr(clock, "_CHUNK", 2000)
     t = np.arange(10000) / 250
     assert clock.fit_clock(np.array_split(np.floor(t), 23)).rate == 250

@@ -69,6 +69,12 @@ EXPORTS = {
         BIOPAC + "milliSec,CH1,CH2,\n,300 samples,300 samples,\n" + body("{ms},{a},{b},"),
         ["ECG", "EMG"],
     ),
+    "BIOPAC, cut short": (BIOPAC + "CH1\tCH2\t\n9000\t9000\t\n" + body("{a}\t{b}\t"), ["ECG", "EMG"]),
+    "Empatica, dated": (
+        "2020-09-13 12:26:40,2020-09-13 12:26:40\n250,250\n" + body("{a},{b}"),
+        ["column 1", "column 2"],
+    ),
+    "a column with no name": ("time,a\n-,-,-\n" + body("{t},{a},{b}"), ["a", "column 3"]),
     "LabChart": (LABCHART + body("{t}\t{a}\t{b}", at_5="{t}\t{a}\t{b}\t#* Baseline"), ["Flow", "CO2"]),
     "LabChart, no time": (LABCHART + body("{a}\t{b}"), ["Flow", "CO2"]),
     "Empatica": ("1600000000.0, 1600000000.0\n250.0, 250.0\n" + body("{a},{b}"), ["column 1", "column 2"]),
@@ -155,6 +161,30 @@ def test_a_railed_channel_is_a_signal_and_slow_sensors_are_none(tmp_path, rail):
     assert open_signal(saved(tmp_path, "".join(lines))).names == UNNAMED
 
 
+def test_settings_above_a_single_channel_are_not_its_names(tmp_path):
+    text = "Record Length,Analog:300\nVertical Scale,CH1: 0.05\nHorizontal Scale, 0.1\nSecond,Volt\n" + body("{t},{b}")
+    assert open_signal(saved(tmp_path, text)).names == ["Volt"]
+
+
+@pytest.mark.parametrize("clock", ["{n}", "2024-03-01 12:{n:02}"])
+def test_a_rising_temperature_is_not_the_time(tmp_path, clock):
+    text = "time,T,p\n" + "".join(f"{clock.format(n=n)},{80 - 60 * 0.9**n:.2f},{n % 3}\n" for n in range(40))
+    assert open_signal(saved(tmp_path, text)).names == ["T", "p"]
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [
+        ("2024-03-01,", "missing sample .* line 2"),
+        ("2024-03-01,inf", "value inf"),
+        ('2024-03-01,1.5,"a\nb"', "several lines"),
+    ],
+)
+def test_a_flawed_first_row_is_not_taken_for_the_header(tmp_path, first, message):
+    with pytest.raises(AdaptiveError, match=message):
+        open_signal(saved(tmp_path, f"day,v\n{first}\n2024-03-02,2.5\n2024-03-03,0.5\n")).read()
+
+
 def test_a_remark_on_a_missing_sample_makes_no_event_of_it(tmp_path):
     text = "day,sales,note\n" + "".join(f"2024-03-{n:02},{',closed' if n == 9 else n % 4}\n" for n in range(1, 29))
     (block,) = open_signal(saved(tmp_path, text)).blocks(gaps=True)
@@ -166,6 +196,7 @@ def test_a_remark_on_a_missing_sample_makes_no_event_of_it(tmp_path):
     [
         ("a\tb\n1\t1,234\n2\t2,345\n", "--decimal comma", {"decimal": "comma"}, [1, 1.234]),
         ("a\tb\n1\t1,234\n2\t2,345\n", "--decimal point", {"decimal": "."}, [1, 1234]),
+        ("t,v\n0,25,1,5\n0,5,2,5\n", "--decimal point", {"decimal": "."}, [25, 1, 5]),
         ("a~b\n1.5~2\n3~4\n", "--separator", {"separator": "~"}, [1.5, 2]),
         ("12\nvolts\n1.5\n2.5\n0.5\n", "--skip 2", {"skip": 2}, [1.5]),
     ],

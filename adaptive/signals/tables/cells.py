@@ -27,7 +27,7 @@ NUMBER = {
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()  # noqa: SIM905
 
-_NUMBER = re.compile("|".join(NUMBER.values()))
+_NUMBER = re.compile("|".join([*NUMBER.values(), "[-+]?(?i:inf|infinity)"]))
 _CALENDAR_NAME = "|".join(name for full in (*MONTHS, *WEEKDAYS) for name in (full, full[:3]))
 _STAMP = re.compile(rf"[-+.'\[]?\d|(?:{_CALENDAR_NAME}|Sept|Q[1-4])\W+(?:\w+\W+)?\d|#[A-Z/0]+[!?]", re.IGNORECASE)
 _QUANTITY = re.compile(r"[\d.,]+ (?![AaPp][Mm]\b)[^\d]+")  # such as "250 Hz" or "2 channels"

@@ -52,8 +52,14 @@ def rounded(rate: float, tolerance: float) -> float:
     return next((near for near in whole if abs(near - rate) < tolerance * rate), rate)
 
 
+def runs_one_way(values: Array) -> bool:
+    steps = np.diff(values)
+    fewer, more = sorted([np.sum(steps < 0), np.sum(steps > 0)])
+    return bool(fewer <= 0.25 * more)  # a clock may stumble
+
+
 def fit_clock(seconds: Iterable[Array]) -> Clock | None:
-    """From blocks of times, with NaN for a missing one. None if the clock stands still."""
+    """From blocks of times, with NaN for a missing one. None if they stand still, or go to and fro."""
     fits = [fit for chunk in _chunks(seconds) if (fit := _fit(chunk))]
     if not fits:
         return None
@@ -101,7 +107,7 @@ def _fit(seconds: Array) -> _Fit | None:
     rows = np.flatnonzero(np.abs(seconds) < 1e30)
     times = seconds[rows] - seconds[rows[:1]]
     steps = np.diff(times)
-    if not (np.abs(steps) > 1e-30).any():
+    if not (np.abs(steps) > 1e-30).any() or not runs_one_way(times):
         return None
     sign = 1.0 if np.sum(steps > 0) >= np.sum(steps < 0) else -1.0
     times, steps = sign * times, sign * steps

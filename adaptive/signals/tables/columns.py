@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...compiler.arrays import Array
-from .clock import UNIX_TIME
+from .clock import UNIX_TIME, runs_one_way
 
 _TIME_NAME = re.compile(
     r"^(?:t|ts|ms|min|hrs|(?:milli|micro)?sec(?:ond)?s?|millis|micros|date|day|week|month|year|elapsed|x_value"
     r"|zeit|datum|temps|tiempo|tempo|tijd|tid|czas|fecha)(?:$|[\s_\[(/])|(?<![a-z])(?:date)?time(?:stamps?)?(?![a-z])",
     re.IGNORECASE,
 )
+_SURE_TIME_NAME = re.compile(r"time|date|day|week|month|year|milli|micro|sec", re.IGNORECASE)
 _AXIS_NAME = re.compile(r"x(?:$|[-\s(\[])", re.IGNORECASE)  # a scope's time, but an accelerometer's signal
 _COUNTER_NAME = re.compile(r"^(?:n|nr|#|id|no\.?|row|line|record|samples?|counter|package)\b|index$", re.IGNORECASE)
 _MARKER_NAME = re.compile(
@@ -48,12 +49,25 @@ def seconds_per(label: str) -> float | None:
     return next((length for unit, length in _SECONDS_PER_UNIT.items() for w in words if re.fullmatch(unit, w)), None)
 
 
-def times_among(values: Mapping[int, Array], names: Sequence[str], units: Sequence[str]) -> list[int]:
-    """The columns of numbers that keep time. An unnamed ramp after the first is a signal, unless it repeats it."""
+def times_among(
+    values: Mapping[int, Array], names: Sequence[str], units: Sequence[str], dates: Array | None
+) -> list[int]:
+    """The columns of numbers that keep time. `dates` are the seconds of a column of text, if there is one.
+
+    Beside a clock, a column like "T" is one only if it runs in step, and an unnamed ramp only if it repeats it.
+    """
     found = [column for column in values if _is_time(names[column], units[column], values[column])]
-    return [
-        c for c in found if names[c] or values[c][0] >= UNIX_TIME or np.array_equal(values[c], values[found[0]], True)
-    ]
+    sure = [c for c in found if _SURE_TIME_NAME.search(names[c]) or values[c][0] >= UNIX_TIME]
+    if not found:
+        return []
+    clock = values[(sure or found)[0]] if sure or dates is None else dates
+
+    def in_step(column: int) -> bool:
+        if not names[column]:
+            return np.array_equal(values[column], clock, equal_nan=True)
+        return values[column] is clock or bool(np.corrcoef(np.nan_to_num([values[column], clock]))[0, 1] > 0.9999)
+
+    return [column for column in found if column in sure or in_step(column)]
 
 
 def _is_time(name: str, unit: str, values: Array) -> bool:
@@ -62,9 +76,9 @@ def _is_time(name: str, unit: str, values: Array) -> bool:
     steps = np.diff(values)
     is_long = len(values) >= _FEWEST_ROWS
     if is_long and values[0] >= UNIX_TIME and np.abs(steps).max() < 1e-4 * values[0] and steps.any():
-        return _runs_one_way(values)
+        return runs_one_way(values)
     if _TIME_NAME.search(name) or seconds_per(unit) or re.search(r"[(\[][mµu]?s[)\]]$", name):
-        return _runs_one_way(values)
+        return runs_one_way(values)
     if not is_long or (name and not _AXIS_NAME.match(name)) or _counts(values):
         return False
     return bool(steps.min() > 0 and steps.max() < 2.5 * steps.min())
@@ -88,7 +102,7 @@ def _is_bookkeeping(name: str, values: Array) -> bool:
     if not name or _AXIS_NAME.match(name):
         return len(values) >= _FEWEST_ROWS and _counts(values)
     if _COUNTER_NAME.search(name):
-        return _counts(values) or (_runs_one_way(values) and not np.any(values % 1))  # a price index is not
+        return _counts(values) or (runs_one_way(values) and not np.any(values % 1))  # a price index is not
     return bool(_MARKER_NAME.search(name) or (_STATUS_NAME.search(name) and _is_held(values)))
 
 
@@ -104,9 +118,3 @@ def _is_held(values: Array) -> bool:
 
 def _counts(values: Array) -> bool:
     return bool(np.sum(np.diff(values) == 1) > 0.9 * (len(values) - 1))  # a packet counter wraps
-
-
-def _runs_one_way(values: Array) -> bool:
-    steps = np.diff(values)
-    fewer, more = sorted([np.sum(steps < 0), np.sum(steps > 0)])
-    return bool(fewer <= 0.25 * more)  # a clock may stumble

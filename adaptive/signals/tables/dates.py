@@ -102,7 +102,8 @@ def continued(cells: Sequence[str]) -> Iterator[str]:
     """The entries that follow these, for as long as it is clear what they would be."""
     if not is_packed(cells):
         with contextlib.suppress(ValueError):
-            return _later_numbers(np.array(cells, float))
+            values = np.array(cells, float)
+            return _later_numbers(values if np.abs(values).max() < 1e30 else values[:0])
     # The zone is left as it is written, so the clock on the wall is what goes on.
     local = pl.Series([_TIME.sub(lambda time: time[0].removesuffix(time["z"] or ""), cell) for cell in cells])
     courses = []

@@ -1,12 +1,12 @@
 """A text table as a recording."""
 
 import contextlib
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from ...compiler.arrays import Array
 from ...errors import AdaptiveError
@@ -14,15 +14,15 @@ from ...samples import MAX_MAGNITUDE, require_channels
 from ..blocks import Queue
 from ..recording import Channel, Recording, Replacement
 from . import dates, rows
-from .cells import BYTE_ORDER_MARK, MISSING, NUMBER, Kind, cells_of, is_filled, kind_of, readable
-from .clock import Clock, fit_clock, samples_follow
+from .cells import BYTE_ORDER_MARK, MISSING, Kind, is_filled, kind_of, readable
+from .clock import fit_clock, samples_follow
 from .columns import seconds_per
 from .dialect import Dialect
 from .header import Header, header_of
 from .layout import HEAD_LINES, Layout, layout_of
 from .rows import Batch
 from .survey import survey_of
-from .times import JOINT, TimeColumn
+from .times import JOINT
 from .uneven import at_even_steps
 from .writer import as_text
 
@@ -32,6 +32,9 @@ _AGREEMENT = 0.01  # of a time column with the rate that the header states
 
 
 class TableFile(Recording):
+    _step: float | None = None  # in seconds, if the rows are resampled
+
+    @np.errstate(all="ignore")  # a cell may hold any number; those of the signals are checked as they are read
     def __init__(self, path: Path, dialect: Dialect) -> None:
         self.path = path
         self._layout, self._header = _read_head(path, dialect)
@@ -83,7 +86,11 @@ class TableFile(Recording):
             yield batch.without(self._survey.notes.among(batch))
 
     def _values(self, batch: Batch, columns: Sequence[int]) -> Array:
-        self._refuse_split_numbers(batch)
+        for row in self._survey.parted_rows(batch):
+            raise AdaptiveError(
+                f"Line {batch.line_of(row)} of {self.label} has more than {self._survey.width} cells, "
+                "as if a comma had parted a number: mend it, or put the number in quotes."
+            )
         values = np.empty((len(columns), len(batch)))
         for samples, column in zip(values, columns, strict=True):
             samples[:] = (numbers := batch.numbers(column)).to_numpy()
@@ -99,28 +106,6 @@ class TableFile(Recording):
                     )
         return values.T
 
-    def _refuse_split_numbers(self, batch: Batch) -> None:
-        """A row may have extra cells, but not because a comma in a number has parted it in two."""
-        usual = max(len(self._layout.shape), sum(map(bool, self._header.names)))
-        if self._layout.separator != ",":
-            return
-        extra = batch.cells[:, usual:].select(pl.sum_horizontal(pl.all().str.count_matches("[^, ][^,]*"))).to_series()
-        if not len(long := (extra > 0).arg_true()):
-            return
-        cells, splits = batch.cells[long], np.zeros(len(long))
-        for column in self._survey.signals:
-            marks = ".," if column in self._survey.fractional else "." if self._header.names[column] else ""
-            joined = cells.to_series(column).str.strip_chars() + "," + cells.to_series(column + 1)
-            splits += (
-                joined.str.contains(f"^(?:{'|'.join(NUMBER[mark] for mark in marks)})$").fill_null(False).to_numpy()
-            )
-        for row in long.filter(pl.Series(splits >= extra.gather(long).to_numpy())):
-            if kind_of(cells_of(batch.line(row), ",")[-1]) in (Kind.NUMBER, self._layout.shape[-1]):
-                raise AdaptiveError(
-                    f"Line {batch.line_of(row)} of {self.label} has more than {usual} cells, "
-                    "as if a comma had parted a number: mend it, or put the number in quotes."
-                )
-
     def find(self, selector: str) -> list[int]:
         """A column that has a title is also known by its heading."""
         renamed = {
@@ -133,18 +118,26 @@ class TableFile(Recording):
         return super().find(",".join(renamed.get(word.strip().casefold(), word) for word in selector.split(",")))
 
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
-        return (self._values(batch, columns) for batch in self._batches(len(self.channels)) if len(batch))
+        batches = filter(len, self._batches(len(self.channels)))
+        if self._step:
+            return at_even_steps((self._timed(batch, columns) for batch in batches), self._step)
+        return (self._values(batch, columns) for batch in batches)
 
     def at_even_steps(self) -> Recording:
-        return _Resampled(self, self._time, self._clock) if self.uneven else self
+        if not self.uneven:
+            return self
+        if self._clock.shortest < 0:
+            raise AdaptiveError(f"The time of {self.label} steps back, as if it held several runs: save one alone.")
+        even = copy.copy(self)
+        even._step, even.uneven, even.labels, even.clock = self._clock.mean, None, (), ()
+        even.channels = [channel._replace(rate=1 / self._clock.mean, frames=None) for channel in self.channels]
+        return even
 
-    def timed(self, time: TimeColumn, columns: Sequence[int]) -> Iterator[tuple[Array, Array]]:
-        """Blocks of times and their samples, none of which may be missing."""
-        for batch in filter(len, self._batches(len(self.channels))):
-            seconds, samples = time.seconds(batch), self._values(batch, columns)
-            for row in np.flatnonzero(~(np.abs(np.column_stack([seconds, samples])) < MAX_MAGNITUDE).all(axis=1))[:1]:
-                raise AdaptiveError(f"Line {batch.line_of(row)} of {self.label} lacks a time or a sample: remove it.")
-            yield seconds, samples
+    def _timed(self, batch: Batch, columns: Sequence[int]) -> tuple[Array, Array]:
+        seconds, samples = self._time.seconds(batch), self._values(batch, columns)
+        for row in np.flatnonzero(~(np.abs(np.column_stack([seconds, samples])) < MAX_MAGNITUDE).all(axis=1))[:1]:
+            raise AdaptiveError(f"Line {batch.line_of(row)} of {self.label} lacks a time or a sample: remove it.")
+        return seconds, samples
 
     def label_rows(self, columns: Sequence[int]) -> Iterator[tuple[str, ...]]:
         last: list[tuple[str, ...]] = []
@@ -173,7 +166,7 @@ class TableFile(Recording):
         return f"line {next(itertools.islice(lines, frame, None))}"
 
     def can_rewrite(self, path: Path) -> bool:
-        return path.suffix.lower() == self.path.suffix.lower()
+        return path.suffix.lower() == self.path.suffix.lower() and not self._step
 
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
         """A cell whose value is the same keeps its spelling."""
@@ -191,25 +184,6 @@ class TableFile(Recording):
                 new.write(batch.replaced(columns, block, (block != self._values(batch, columns)) & ~np.isnan(block)))
         cleaned.up_to(1)  # lets the source finish
         return 0
-
-
-class _Resampled(Recording):
-    """A table of uneven steps at as many even ones."""
-
-    def __init__(self, table: TableFile, time: TimeColumn, clock: Clock) -> None:
-        if clock.shortest < 0:
-            raise AdaptiveError(f"The time of {table.label} steps back, as if it held several runs: save one alone.")
-        self.path, self._table, self._time, self._step = table.path, table, time, clock.mean
-        self.channels = [channel._replace(rate=1 / clock.mean, frames=None) for channel in table.channels]
-
-    def read(self, columns: Sequence[int]) -> Iterator[Array]:
-        return at_even_steps(self._table.timed(self._time, columns), self._step)
-
-    def can_rewrite(self, path: Path) -> bool:
-        return False
-
-    def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
-        raise NotImplementedError
 
 
 def _read_head(path: Path, dialect: Dialect) -> tuple[Layout, Header]:

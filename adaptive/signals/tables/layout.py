@@ -9,12 +9,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ...errors import AdaptiveError
-from .cells import NUMBER, SPACES, Kind, cells_of, is_filled, kind_of, readable, value_of
+from .cells import NUMBER, SPACES, Kind, cells_of, is_filled, kind_of, readable
 from .dialect import Dialect
-from .header import is_start_time
+from .header import rows_about_samples
 
 Row = list[str]
 Shape = tuple[Kind, ...]
@@ -25,7 +23,6 @@ _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # those less likely to be part of a
 _UNPARTED = re.compile(r"[-+\d.eE]*(?:[,;|\t ][-+\d.eE]*)+")  # numbers with a separator still between them
 _NO_PAIR_OF_INTEGERS = re.compile(r"-0,\d+|[-+]?\d+,0\d+")
 _SHORTEST_RUN = 3  # fewer like rows above a heading are settings, and not data
-_FEWEST_COUNTED = 8  # rows, for a first value that equals their number to be no coincidence
 
 
 class Layout(NamedTuple):
@@ -48,8 +45,24 @@ def layout_of(lines: Sequence[str], dialect: Dialect, label: str, count_rows: Ca
     first = _start_of_run(shapes, shape)
     later = [cells_of(line, separator) for line in lines[HEAD_LINES :: 1 + len(lines) // 200] if is_filled(line)]
     decimal = dialect.decimal or _decimal_mark(rows[first:] + later, shape, separator, label)
+    if (
+        separator == ","
+        and not decimal
+        and first
+        and shapes[first - 1] in [(Kind.WORD,) * n for n in range(2, len(shape))]
+    ):
+        raise AdaptiveError(
+            f"The rows of {label} have more cells than their heading, as if commas had parted numbers: "
+            "save it with semicolons, or give --decimal point if the numbers are whole."
+        )
+    if (
+        first > 1
+        and shapes[first - 2][:1] == shape[:1] != (Kind.WORD,)
+        and list(filled.values())[first - 2].count('"') % 2
+    ):
+        first -= 2  # a first row with a cell of two lines, which is then reported
     if first or dialect.skip is None:
-        first += _numeric_headings(rows[first:], decimal or ".", lambda: count_rows() - first - 1)
+        first += rows_about_samples(rows, first, decimal or ".", count_rows)
     return Layout(separator, decimal, list(filled)[first], shape, max(map(len, rows[first:])))
 
 
@@ -94,10 +107,11 @@ def _start_of_run(shapes: Sequence[Shape], typical: Shape) -> int:
 
     def is_flawed_row(row: int) -> bool:
         """A missing or bad cell must be reported, and not taken for part of the header."""
-        is_title = len(shapes[row]) == 1 < len(typical)
-        has_value = any(found is kind for found, kind in zip(kinds[row], wanted, strict=True))
-        is_unlabelled = kinds[row][0] is wanted[0] or Kind.WORD not in kinds[row]
-        return not is_title and is_unlabelled and (has_value or row > 0)
+        if len(shapes[row]) == 1 < len(typical) and heading not in kinds[:row]:  # a date or a number as a title
+            return False
+        if Kind.WORD not in kinds[row]:
+            return row > 0 or Kind.NUMBER in kinds[row]
+        return kinds[row][0] is wanted[0]
 
     alike = [row for row, found in enumerate(kinds) if found == wanted and shapes[row][0] is typical[0]]
     start = next((row for row in alike if heading not in kinds[row : row + _SHORTEST_RUN]), alike[0])
@@ -125,21 +139,3 @@ def _decimal_mark(rows: Sequence[Row], shape: Shape, separator: str, label: str)
             "say which with --decimal comma or --decimal point."
         )
     return "," if either else "."
-
-
-def _numeric_headings(rows: Sequence[Row], decimal: str, rows_below: Callable[[], int]) -> int:
-    """How many of the first rows are numbers about the samples: a start time and a rate, column numbers, or counts."""
-    first, *rest = ([value_of(cell, decimal) for cell in row] for row in rows[:50])
-    given = [value for value in first if not np.isnan(value)]
-    below = np.array([value for row in rest[1:] for value in row if not np.isnan(value)])
-    if not given or not len(below):
-        return 0
-    if is_start_time(given) and not is_start_time([np.abs(below).max()]):
-        return 2 if len(set(rest[0])) == 1 and rest[0][0] > 0 and len(rest) > 1 else 1
-    if not all(cell.isdecimal() for cell in rows[0] if cell):
-        return 0
-    fractional = bool(np.any(below % 1))
-    numbers_columns = len(given) > (1 if fractional else 2) and given == list(range(len(given)))
-    lacks_time = not rows[0][0] and bool(np.all(np.diff([row[0] if row else np.nan for row in rest]) > 0))
-    stands_out = max(given) >= _FEWEST_COUNTED and (fractional or max(given) > 2 * below.max())
-    return int(numbers_columns or lacks_time or (stands_out and max(given) == rows_below()))

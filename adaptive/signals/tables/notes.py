@@ -46,6 +46,7 @@ class Notes:
             return True
         if kinds[:1] == [Kind.WORD] and len(shape) > 1:
             stands_for_time = shape[0] in (Kind.NUMBER, Kind.STAMP) and 0 not in self.signals
+            stands_for_time &= not re.search(r"\d[.,:]\d", cells[0])  # as a damaged time would
             is_setting = shape[0] is not Kind.WORD and any(row[:1] == cells[:1] for row in self.header)
             is_remark = len(cells) == 1 and shape[0] is not Kind.WORD
             if stands_for_time or is_setting or is_remark or _SUMMARY.fullmatch(cells[0]):
