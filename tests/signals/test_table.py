@@ -116,7 +116,7 @@ def test_names_stay_text(tmp_path):
     form=st.sampled_from(sorted(AS_SAVED)),
     length=st.sampled_from([1, 30, 60, 200, 10000]),
     edits=st.lists(
-        st.tuples(st.integers(0, 200), st.integers(0, 5), st.text('0123456789,;.\t "\r\n#%-e:/naµ', max_size=6)),
+        st.tuples(st.integers(0, 200), st.integers(0, 5), st.text('0123456789,;|.\t "\r\n#%-e:/naifµ', max_size=6)),
         max_size=4,
     ),
 )

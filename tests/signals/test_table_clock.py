@@ -108,6 +108,14 @@ def test_cleaners_name_uneven_steps(tmp_path, capsys, command):
     assert "uneven time steps" in capsys.readouterr().err
 
 
+def test_uneven_time_needs_no_name(tmp_path):
+    t = np.r_[0, np.cumsum(STEPS["two lengths"](np.arange(400), None))]
+    np.savetxt(tmp_path / "t.txt", np.column_stack([t, np.sin(3e3 * t), t, np.cos(3e3 * t)]))
+    signal = open_signal(tmp_path / "t.txt")
+    assert (signal.names, signal.rate) == (["column 2", "column 4"], None)
+    assert signal.at_even_steps().rate == pytest.approx(400 / t[-1])
+
+
 def test_resampling_is_exact_for_a_ramp_in_blocks_of_any_length():
     t = 3 + np.cumsum(np.random.default_rng(0).choice([0, 0.1, 2.5], 200))
     blocks = [(piece, 2 * piece[:, None]) for piece in np.split(t, [1, 2, 3, 50, 51])]

@@ -53,6 +53,21 @@ EXPORTS = {
         body(",,,{t},{a},{b},", at_0="Record Length,3e2,,{t},{a},{b},", at_2="Source,CH1,,{t},{a},{b},"),
         ["column 5", "column 6"],
     ),
+    "Siglent, settings beside the names": (
+        "Record Length,300,,Source,CH1,CH2\nSample Interval,CH1:0.004 CH2:0.004,,Second,Volt,Volt\n"
+        + body(",,,{t},{a},{b}", at_0="Vertical Units,CH1:V CH2:V,,{t},{a},{b}"),
+        ["CH1", "CH2"],
+    ),
+    "LTspice": (
+        "time\tV(a)\tV(b)\nStep Information: R=1K  (Run: 1/1)\n" + body("{t:e}\t{a:e}\t{b:e}"),
+        ["V(a)", "V(b)"],
+    ),
+    "HOBO": (
+        '"Plot Title: 7"\n"#","Date Time, GMT+02:00","Temp (S/N: 12)","RH (S/N: 12)","Stopped"\n'
+        + body("{n},21.04.08 23:00:{t:06.3f},{a},{b},", at_0="{n},21.04.08 23:00:{t:06.3f},{a},{b},Logged")
+        + "300,21.04.08 23:07:53.000,,,Logged\n",
+        ["Temp (S/N: 12)", "RH (S/N: 12)"],
+    ),
     "PicoScope": (
         "Zeit;Kanal A;Kanal B\n(ms);(V);(mV)\n\n" + body("{ms:.2f};{a:.4f};{b:.4f}").replace(".", ","),
         ["Kanal A", "Kanal B"],
@@ -183,6 +198,15 @@ def test_a_rising_temperature_is_not_the_time(tmp_path, clock):
 def test_a_flawed_first_row_is_not_taken_for_the_header(tmp_path, first, message):
     with pytest.raises(AdaptiveError, match=message):
         open_signal(saved(tmp_path, f"day,v\n{first}\n2024-03-02,2.5\n2024-03-03,0.5\n")).read()
+
+
+def test_an_interval_with_no_unit_yields_to_the_time_column(tmp_path):
+    assert open_signal(saved(tmp_path, "Interval: 4\ntime,v\n" + body("{t},{b}"))).rate == 250
+
+
+def test_a_first_row_of_0_and_1_is_a_heading_only_if_the_time_starts_again(tmp_path):
+    lengths = [len(open_signal(saved(tmp_path, "0,1\n" + body("{t},{b}", start))).read()) for start in (0, 1)]
+    assert lengths == [N, N]
 
 
 def test_a_remark_on_a_missing_sample_makes_no_event_of_it(tmp_path):

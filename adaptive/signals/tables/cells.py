@@ -14,7 +14,7 @@ BLANK = " \t\r\n"
 MASK = "\u0100"  # stands in for a separator between quotes; no Latin-1 text holds it
 BYTE_ORDER_MARK = _in_utf8("\ufeff")
 MINUS_SIGN = _in_utf8("\N{MINUS SIGN}")
-MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "?"})
+MISSING = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", "---", "?"})
 
 # Python and polars both read these patterns.
 _GAP = "|".join([" ", "'", "\xa0", *map(_in_utf8, "\xa0\u202f\u2019")])
@@ -32,7 +32,7 @@ _CALENDAR_NAME = "|".join(name for full in (*MONTHS, *WEEKDAYS) for name in (ful
 _STAMP = re.compile(rf"[-+.'\[]?\d|(?:{_CALENDAR_NAME}|Sept|Q[1-4])\W+(?:\w+\W+)?\d|#[A-Z/0]+[!?]", re.IGNORECASE)
 _QUANTITY = re.compile(r"[\d.,]+ (?![AaPp][Mm]\b)[^\d]+")  # such as "250 Hz" or "2 channels"
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?A](?:\W|$))|%|//|```|; (?:Sample Rate|Channels)")  # not #N/A; the last is sox's
-_RULE = re.compile(r"[-=_*\s,;|+]*[-=_*]{3}[-=_*\s,;|+]*")
+_RULE = re.compile(r"(?=.*(?:[-=_*]{5}|\|:?--))[-=_*\s,;:|+]+")  # but three dashes may be a missing value
 
 
 class Kind(enum.Enum):
@@ -54,7 +54,7 @@ def kind_of(cell: str) -> Kind:
 def is_empty(line: str) -> bool:
     """Whether a line has nothing but separators, or is ruled. A pair of quotes is how one column misses a value."""
     text = line.strip(BLANK + "\0\f\x1a")
-    return text != '""' and not text.strip(BLANK + ',;|"') or bool(_RULE.fullmatch(text[:200]))  # noqa: RUF021
+    return bool(_RULE.fullmatch(text)) or not (text == '""' or text.strip(BLANK + ',;|"'))
 
 
 def is_comment(line: str) -> bool:

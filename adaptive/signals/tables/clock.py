@@ -16,8 +16,8 @@ UNIX_TIME = 1e9  # seconds, in 2001
 
 _CHUNK = 2**19  # rows that are fitted at once
 _LONGEST_LATENCY = 2.0  # seconds: a packet is never this late, so a longer halt is a pause
-_FEWEST_TICKS = 4  # fewer long steps than this are gaps, and not the clock's ticking
-_LONGEST_JITTER = 16  # ticks: a longer jump is a gap, however regularly it comes
+_FEWEST_TICKS = 3  # fewer long steps than this are gaps, and not the clock's ticking
+_LONGEST_JITTER = 16  # ticks: longer jumps that all go one way are gaps, however regularly they come
 _FEWEST_JUMPS = 8  # to tell jitter from gaps
 _ROUNDING = (2e-4, 2e-3)  # a jittery clock so near a whole rate is taken to mean it: at least, and at most
 _ROUNDING_OF_EXACT = 1e-5
@@ -120,7 +120,7 @@ def _fit(seconds: Array) -> _Fit | None:
     weight, period, error = _slope(rows[ticks].astype(float), times[ticks])
     if not period > 1e-30:
         return None
-    is_even = period >= _CALENDAR or not _has_slow_runs(running)
+    is_even = period >= _CALENDAR or not _has_slow_runs(np.trim_zeros(running, "f"))  # a buffer may be flushed first
     tolerance = float(np.clip(error, *_ROUNDING)) if np.ptp(running) > _EXACT * period else _ROUNDING_OF_EXACT
     clock = Clock(sign * period, tolerance, is_even, steps.min(), steps.max(), mean)
     return _Fit(weight, clock, len(rows))
@@ -151,27 +151,31 @@ def _slope(rows: Array, times: Array) -> tuple[float, float, float]:
     """
     counts, steps = np.diff(rows), np.diff(times)
     usual = float(np.median(steps / counts))
-    jumps = np.abs(steps - usual * counts)
-    gaps = (jumps > _LONGEST_JITTER * np.median(np.abs(steps))) & (usual > 0)
+    jumps, gaps = steps - usual * counts, np.zeros(len(steps), bool)
+    noise = max(0.6 * abs(usual), 5 * np.quantile(np.abs(jumps), 0.5, method="lower"))
     while True:
         stretch = np.r_[0, np.cumsum(gaps)]
         n, t = (values - (np.bincount(stretch, values) / np.bincount(stretch))[stretch] for values in (rows, times))
         if not (weight := float(n @ n)):
             return 1.0, usual, 0.0
         period = float(n @ t) / weight
-        residual, size = t - period * n, jumps[~gaps].max()
-        largest = np.flatnonzero(~gaps & (jumps > size / 2))
-        if size <= 0.6 * abs(usual) or _is_jitter(residual[largest + 1], size, usual):
+        residual, size = t - period * n, np.abs(jumps[~gaps]).max()
+        largest = np.flatnonzero(~gaps & (np.abs(jumps) > 0.6 * size))
+        midway = (residual[largest] + residual[largest + 1]) / 2
+        if size <= noise or _is_jitter(jumps[largest], midway, usual, np.median(steps)):
             return weight, period, float(np.ptp(residual) / (np.ptp(t) or 1.0))
         gaps[largest] = True
 
 
-def _is_jitter(residuals: Array, size: float, period: float) -> bool:
-    """Whether jumps of this size recur and leave the stamps near their line. Lost samples make a random walk."""
-    if len(residuals) < (2 if size < 1.2 * period else _FEWEST_JUMPS):
+def _is_jitter(jumps: Array, residuals: Array, period: float, tick: float) -> bool:
+    """Whether like jumps recur and leave the stamps near their line. Lost samples make a random walk."""
+    size = np.median(np.abs(jumps))
+    if len(jumps) < (2 if size < 1.2 * period else _FEWEST_JUMPS):
         return False
-    lag = min(len(residuals) // 2, 2 * _FEWEST_JUMPS)
-    return bool(np.median(np.abs(residuals[lag:] - residuals[:-lag])) < size)
+    if size > _LONGEST_JITTER * tick and abs(np.sign(jumps).mean()) > 0.9:
+        return False
+    lag = min(len(jumps) // 2, 4 * _FEWEST_JUMPS)
+    return bool(np.median(np.abs(residuals[lag:] - residuals[:-lag])) < 0.7 * size)
 
 
 def _has_slow_runs(steps: Array) -> bool:

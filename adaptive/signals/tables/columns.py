@@ -56,7 +56,8 @@ def times_among(
 
     Beside a clock, a column like "T" is one only if it runs in step, and an unnamed ramp only if it repeats it.
     """
-    found = [column for column in values if _is_time(names[column], units[column], values[column])]
+    first = min(values) if len(values) > 2 else None
+    found = [c for c in values if _is_time(names[c], units[c], values[c], leads=c == first)]
     sure = [c for c in found if _SURE_TIME_NAME.search(names[c]) or values[c][0] >= UNIX_TIME]
     if not found:
         return []
@@ -67,11 +68,14 @@ def times_among(
             return np.array_equal(values[column], clock, equal_nan=True)
         return values[column] is clock or bool(np.corrcoef(np.nan_to_num([values[column], clock]))[0, 1] > 0.9999)
 
-    return [column for column in found if column in sure or in_step(column)]
+    return [c for c in values if c in sure or ((c in found or not names[c]) and in_step(c))]
 
 
-def _is_time(name: str, unit: str, values: Array) -> bool:
-    """Whether a column of numbers is a Unix time, is named as time and runs one way, or is an even axis."""
+def _is_time(name: str, unit: str, values: Array, leads: bool) -> bool:
+    """Whether a column of numbers is a Unix time, is named as time and runs one way, or is an even axis.
+
+    One that `leads` an input and an output may be uneven, if it rises from zero.
+    """
     values = values[np.isfinite(values)]
     steps = np.diff(values)
     is_long = len(values) >= _FEWEST_ROWS
@@ -81,7 +85,11 @@ def _is_time(name: str, unit: str, values: Array) -> bool:
         return runs_one_way(values)
     if not is_long or (name and not _AXIS_NAME.match(name)) or _counts(values):
         return False
-    return bool(steps.min() > 0 and steps.max() < 2.5 * steps.min())
+    if steps.min() < 0 or not steps.any():
+        return False
+    is_straight = np.ptp(values - np.linspace(values[0], values[-1], len(values))) < 0.02 * np.ptp(values)
+    is_even = np.mean(np.abs(steps - np.median(steps)) < 0.25 * np.median(steps)) > 0.95  # but for gaps
+    return bool(is_straight or is_even or (leads and values[0] == 0 and steps.min() > 0))
 
 
 def signals_among(values: Mapping[int, Array], names: Sequence[str]) -> list[int]:

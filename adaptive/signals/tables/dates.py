@@ -54,7 +54,7 @@ class Spelling(NamedTuple):
             pattern += "%.f" if field == "S" and "f" not in given else ""  # a whole second may be written bare
         cells = "".join(f"{text} " for text in unstated.values()) + cells if unstated else cells
         moments = cells.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-        return np.divide(moments.dt.epoch("us").to_numpy(), 1e6)
+        return (moments.dt.epoch("us") / 1e6).to_numpy()
 
     def _elapsed(self, cells: pl.Series) -> Array:
         """Hours may pass 24. Two numbers are hours and minutes, unless the second has a fraction."""

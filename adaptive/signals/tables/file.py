@@ -60,10 +60,10 @@ class TableFile(Recording):
 
     def _find_rate(self, batch: Batch, *, is_chosen: bool) -> float | None:
         """That which the header states, unless the instrument's own time column shows another."""
-        stated = None if is_chosen else self._header.rate
+        stated, is_sure = (None, False) if is_chosen else self._header.stated
         for time in self._survey.times:
             self._time, self.clock = time, time.columns
-            if stated and not time.is_elapsed:
+            if stated and is_sure and not time.is_elapsed:
                 return stated
             if (clock := fit_clock(map(time.seconds, self._batches(max(time.columns) + 1)))) is None:
                 continue

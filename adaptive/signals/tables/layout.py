@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from ...errors import AdaptiveError
-from .cells import NUMBER, SPACES, Kind, cells_of, is_filled, kind_of, readable
+from .cells import BLANK, NUMBER, SPACES, Kind, cells_of, is_filled, kind_of, readable
 from .dialect import Dialect
-from .header import rows_about_samples
+from .stated import rows_about_samples
 
 Row = list[str]
 Shape = tuple[Kind, ...]
@@ -22,6 +22,7 @@ HEAD_LINES = 1000  # that show the shape
 _SEPARATORS = ("\t", ";", "|", ",", SPACES)  # those less likely to be part of a cell come first
 _UNPARTED = re.compile(r"[-+\d.eE]*(?:[,;|\t ][-+\d.eE]*)+")  # numbers with a separator still between them
 _NO_PAIR_OF_INTEGERS = re.compile(r"-0,\d+|[-+]?\d+,0\d+")
+_LINES_PARTED = 100  # to try each separator
 _SHORTEST_RUN = 3  # fewer like rows above a heading are settings, and not data
 
 
@@ -35,7 +36,7 @@ class Layout(NamedTuple):
 
 def layout_of(lines: Sequence[str], dialect: Dialect, label: str, count_rows: Callable[[], int]) -> Layout:
     """The layout that `lines` show. `count_rows` counts the filled lines from their first to the end of the file."""
-    filled = {number: line for number, line in enumerate(lines[:HEAD_LINES]) if is_filled(line)}
+    filled = _filled(lines[:HEAD_LINES])
     separator = dialect.separator or _separator(list(filled.values()), dialect.decimal)
     rows = [cells_of(line, separator) for line in filled.values()]
     shapes = [tuple(map(kind_of, row)) for row in rows]
@@ -45,38 +46,28 @@ def layout_of(lines: Sequence[str], dialect: Dialect, label: str, count_rows: Ca
     first = _start_of_run(shapes, shape)
     later = [cells_of(line, separator) for line in lines[HEAD_LINES :: 1 + len(lines) // 200] if is_filled(line)]
     decimal = dialect.decimal or _decimal_mark(rows[first:] + later, shape, separator, label)
-    if (
-        separator == ","
-        and not decimal
-        and first
-        and shapes[first - 1] in [(Kind.WORD,) * n for n in range(2, len(shape))]
-    ):
-        raise AdaptiveError(
-            f"The rows of {label} have more cells than their heading, as if commas had parted numbers: "
-            "save it with semicolons, or give --decimal point if the numbers are whole."
-        )
-    if (
-        first > 1
-        and shapes[first - 2][:1] == shape[:1] != (Kind.WORD,)
-        and list(filled.values())[first - 2].count('"') % 2
-    ):
-        first -= 2  # a first row with a cell of two lines, which is then reported
+    if separator == "," and decimal is None and first:
+        _require_a_name_for_each(shapes[first - 1], shape, label)
     if first or dialect.skip is None:
         first += rows_about_samples(rows, first, decimal or ".", count_rows)
     return Layout(separator, decimal, list(filled)[first], shape, max(map(len, rows[first:])))
 
 
+def _filled(lines: Sequence[str]) -> dict[int, str]:
+    """By their numbers, the lines that are not empty, comments, or the end of a cell of two lines."""
+    is_open = [line.count('"') % 2 for line in lines]
+    return {n: line for n, line in enumerate(lines) if is_filled(line) and not (n and is_open[n - 1] and is_open[n])}
+
+
 def _separator(lines: Sequence[str], decimal: str | None) -> str:
-    """Of those that part most of the later lines, the one that leaves the fewest numbers joined."""
-    body = [line.strip() for line in lines[len(lines) // 2 :] if re.search(r"\d", line)][-100:]
+    """Of those that part a number from most of the later lines, the one that leaves the fewest numbers joined."""
+    body = [line.strip(BLANK) for line in lines[len(lines) // 2 :] if re.search(r"\d", line)][-_LINES_PARTED:]
     if decimal != "." and _is_one_column_of_commas(lines, body, decimal):
         return ";"
     joined = {}
     for separator in _SEPARATORS:
-        rows = [cells_of(line, separator) for line in body]
-        if 2 * sum(
-            separator in line and Kind.NUMBER in map(kind_of, row) for line, row in zip(body, rows, strict=True)
-        ) > len(body):
+        rows = [cells_of(line, separator) for line in body if separator in line]
+        if 2 * sum(Kind.NUMBER in map(kind_of, row) for row in rows) > len(body):
             cells = (cell for row in rows for cell in row if kind_of(cell) is not Kind.NUMBER)
             joined[separator] = sum(bool(_UNPARTED.fullmatch(cell)) for cell in cells)
     return min(joined, key=joined.__getitem__, default="\t")
@@ -139,3 +130,12 @@ def _decimal_mark(rows: Sequence[Row], shape: Shape, separator: str, label: str)
             "say which with --decimal comma or --decimal point."
         )
     return "," if either else "."
+
+
+def _require_a_name_for_each(heading: Shape, typical: Shape, label: str) -> None:
+    """Whole numbers between commas that outnumber their names may be halves of numbers."""
+    if set(heading) == {Kind.WORD} and 1 < len(heading) < len(typical):
+        raise AdaptiveError(
+            f"The rows of {label} have more cells than their heading, as if commas had parted numbers: "
+            "save it with semicolons, or give --decimal point if the numbers are whole."
+        )

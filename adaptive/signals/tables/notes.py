@@ -12,6 +12,7 @@ from .layout import Layout
 from .rows import Batch
 
 _SUMMARY = re.compile(r"\W*(?:grand |sub)?(?:totals?|sum|mean|average)\W*", re.IGNORECASE)
+_LABEL = {Kind.WORD: "(?i)total|sum|mean|average", Kind.STAMP: "^[^0-9]+$"}  # by the kind of a row's first cell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,11 +23,9 @@ class Notes:
     has_events: bool = True  # if not, a row with a remark and no values is a missing sample
 
     def among(self, batch: Batch) -> list[int]:
-        """The rows that are notes. Only those that lack a first signal or begin with a word are looked into."""
-        doubtful = batch.numbers(self.signals[0]).is_null()
-        first = batch.cells.to_series(0)
-        is_labelled = self.layout.shape[0] is Kind.WORD
-        doubtful |= first.str.contains("(?i)total|sum|mean|average" if is_labelled else r'^[ \t"]*[^-+0-9 \t".]')
+        """The rows that are notes. Only those that lack a first signal or begin with a label are looked into."""
+        label = _LABEL.get(self.layout.shape[0], r'^[ \t"]*[^-+0-9 \t".]')
+        doubtful = batch.numbers(self.signals[0]).is_null() | batch.cells.to_series(0).str.contains(label)
         return [row for row in doubtful.arg_true() if self._is_note(batch.line(row))]
 
     def fill_gaps(self, batch: Batch, seconds: Array) -> bool:
