@@ -6,21 +6,24 @@ from ..compiler.arrays import Array
 
 
 class RunningMean:
-    """The mean of each channel up to each sample, however the stream is cut into calls."""
+    """The mean of each channel up to each sample, however the stream is cut into calls. NaN is not counted."""
 
     def __init__(self) -> None:
-        self._count = 0
+        self._count: Array = np.zeros((), int)
         self._total: Array = np.zeros(())
 
     @property
     def value(self) -> Array:
-        return self._total / max(1, self._count)
+        return np.asarray(self._total / np.maximum(1, self._count))
 
     def process(self, signal: Array) -> Array:
         """The mean once each of the next samples is counted, in double precision."""
-        totals = np.cumsum(np.concatenate([np.broadcast_to(self._total, (1, *signal.shape[1:])), signal]), axis=0)
-        means: Array = (totals[1:].T / (self._count + 1 + np.arange(len(signal)))).T
-        self._count, self._total = self._count + len(signal), totals[-1].copy()
+        totals, counts = (
+            np.nancumsum(np.concatenate([np.broadcast_to(start, (1, *signal.shape[1:])), terms]), axis=0)
+            for start, terms in ((self._total, signal), (self._count, ~np.isnan(signal)))
+        )
+        self._total, self._count = totals[-1].copy(), counts[-1].copy()
+        means: Array = totals[1:] / np.maximum(1, counts[1:])
         return means
 
     def removed(self, signal: Array) -> Array:

@@ -116,8 +116,15 @@ def identification(
     return figure
 
 
-def prediction(name: str, values: Array, predicted: Array, forecast: Array, frames: int) -> Figure:
-    figure, axes = _panels(f"Prediction of {printable(name)}", [["series"], ["series"], ["residual"]])
+def prediction(
+    name: str, values: Array, predicted: Array, forecast: Array, frames: int, curve: tuple[Array, Array] | None
+) -> Figure:
+    panels = [["series"], ["series"], ["residual"], *([["curve"]] if curve else [])]
+    figure, axes = _panels(f"Prediction of {printable(name)}", panels)
+    if curve:
+        axes["curve"].plot(curve[0], _decibels(curve[1]), color=AFTER)
+        axes["curve"].set(title="Learning curve", xlabel="samples", ylabel="dB re variance")
+    values, predicted, forecast = values.real, predicted.real, forecast.real
     past = np.arange(frames - len(values), frames)
     _pair(axes["series"], past, values, predicted, ("value", "prediction"))
     if len(forecast):

@@ -13,8 +13,7 @@ from adaptive.signals.inputs import TABLE_SUFFIXES
 
 from ..prediction import Predictor
 from ..prediction.predictor import MAX_FORECAST
-from . import options
-from .meter import Meter
+from . import algorithm, options
 from .progress import followed, progress_bar
 from .report import Report, counted
 
@@ -34,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-order", type=int, default=64, metavar="N", help="the most past samples to weigh (default: 64)"
     )
     parser.add_argument("--residual", action="store_true", help="write what cannot be predicted, to audio or .npy")
+    algorithm.add_arguments(parser, "the past samples that it weighs (default: --max-order)")
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -42,42 +42,56 @@ def run(arguments: argparse.Namespace) -> Report:
     options.check_outputs(arguments, [signal])
     as_table = arguments.output.suffix.lower() in TABLE_SUFFIXES
     steps = arguments.horizon * as_table if arguments.forecast is None else arguments.forecast
-    predictor = Predictor(horizon=arguments.horizon, max_order=arguments.max_order)
+    predictor = _predictor(arguments)
     require_count("--forecast", steps, MAX_FORECAST, least=0)
     if arguments.residual and steps and not as_table:
         raise AdaptiveError("The future has no residual: leave out --forecast or --residual.")
-    count, meter = len(signal.columns), Meter(detailed=False)
+    count, frames, bridged = len(signal.columns), 0, 0
+    ages = np.zeros((1, count), int)  # rows since each signal's first value
     recent, future = np.zeros((0, 2 * count)), np.zeros((0, count))
 
     def rows(blocks: Iterator[Array]) -> Iterator[Array]:
-        nonlocal recent, future
-        for block in meter.watch(blocks):
-            unknown = max(0, arguments.horizon - meter.frames + len(block))
-            predicted = predictor.process(block)
-            known = np.vstack([np.full_like(predicted[:unknown], np.nan), predicted[unknown:]])
+        nonlocal recent, future, frames, bridged, ages
+        for block in blocks:
+            predicted, missing = predictor.process(block), np.isnan(block)
+            frames, bridged = frames + len(block), bridged + int(missing.sum())
+            known = predicted
+            if (ages[-1] <= arguments.horizon).any():
+                ages = ages[-1] + np.cumsum(np.logical_or.accumulate(~missing) | (ages[-1] > 0), axis=0)
+                known = np.where(ages > arguments.horizon, predicted, np.nan)
             recent = np.vstack([recent, np.hstack([block, known])[-_PLOTTED_SAMPLES:]])[-_PLOTTED_SAMPLES:]
             if as_table:
                 yield np.hstack([block, block - known, known])
             else:
-                yield block - predicted if arguments.residual else predicted
+                yield np.where(missing, 0, block - predicted) if arguments.residual else predicted
         future = predictor.forecast(steps)
         yield np.hstack([np.full((steps, 2 * count), np.nan), future]) if as_table else future
 
     with progress_bar(signal.label, signal.frames) as advance:
         names = _headings(signal) if as_table else signal.names
-        frames = signal.frames and signal.frames + steps
+        length = signal.frames and signal.frames + steps
         clipped = write_signal(
-            arguments.output, names, rows(followed(signal.blocks(), advance)), signal.rate, frames, signal.recording
+            arguments.output,
+            names,
+            rows(followed(signal.blocks(gaps=True), advance)),
+            signal.rate,
+            length,
+            signal.recording,
         )
 
     scores, recording = predictor.scores(), signal.recording
-    report = Report.of_output(arguments.output, signal.rate, meter.frames, count, clipped)
+    report = Report.of_output(arguments.output, signal.rate, frames, count, clipped)
     report.figures |= dataclasses.asdict(scores)
     report.figures |= {"horizon": arguments.horizon, "forecast": future[:, 0] if count == 1 else future}
+    report.figures |= {"missing": bridged, "algorithm": predictor.filter.name if predictor.filter else "lattices"}
     report.lines.append(
         f"Prediction gain {scores.gain_db:.1f} dB, {counted(arguments.horizon, 'step')} ahead at order "
         f"{', '.join(map(str, scores.orders))}; repeating the last value gains {scores.repeat_gain_db:.1f} dB."
     )
+    if predictor.filter:
+        report.lines.append(f"Adapted by {predictor.filter!r}.")
+    if bridged:
+        report.lines.append(f"Bridged {counted(bridged, 'missing value')} by prediction.")
     for name, values in zip(signal.names[:_FORECAST_SHOWN] if steps else [], future.T, strict=False):
         report.lines.append(f"Next in {name}: {first_few((f'{value:.5g}' for value in values), _FORECAST_SHOWN)}")
     if recording.uneven and not arguments.rate:
@@ -88,11 +102,19 @@ def run(arguments: argparse.Namespace) -> Report:
     if arguments.plot:
         from . import plots
 
+        curve = predictor.learning_curve() if predictor.filter else None
         plots.save(
-            plots.prediction(signal.names[0], recent[:, 0], recent[:, count], future[:, 0], meter.frames),
+            plots.prediction(signal.names[0], recent[:, 0], recent[:, count], future[:, 0], frames, curve),
             arguments.plot,
         )
     return report
+
+
+def _predictor(arguments: argparse.Namespace) -> Predictor:
+    order = arguments.max_order if arguments.taps is None else arguments.taps
+    if algorithm.is_named(arguments):
+        return Predictor(horizon=arguments.horizon, filter=algorithm.build(arguments, order))
+    return Predictor(horizon=arguments.horizon, max_order=order)
 
 
 def _headings(signal: Signal) -> list[str]:

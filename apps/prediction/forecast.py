@@ -1,6 +1,11 @@
-"""Carrying a series past its end, by Burg's autoregressive model, which is always stable as least squares is not."""
+"""Carrying a series past its end.
 
-import math
+What the decomposition leaves is smoothed exponentially, for a level and seasons that wander (Holt and Winters), and
+the errors of that are autoregressive. Many such models are fitted, and their forecasts are averaged by Akaike weights.
+"""
+
+import itertools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,108 +13,131 @@ import numpy as np
 from adaptive.compiler.arrays import Array
 from adaptive.compiler.jit import kernel
 
-_SAMPLES_PER_ORDER = 3
-_LEAST_FREEDOM = 3  # samples beyond the numbers fitted, to judge a trend by
-_TREND_SHARE = 0.25  # of the power of the rest, which a trend must explain
-_TREND_T = 5.0  # standard errors. A random walk often shows more than the usual two
-_MOST_SEASONS = 12
-_LONGEST_PERIOD = 512  # samples
-_CHOICE = 2  # weights that a period counts as beside its means, since it was picked to fit
-_EXHAUSTED = 1e-13  # of the series' power: what is left then is rounding
+from .autoregression import Autoregression
+from .decomposition import Decomposition, decomposed, fitted, persistence_of, seasonal, with_another_season
+
+_LEVEL_GAINS = (0.0, 0.01, 0.1, 0.4, 1.0)
+_SEASON_GAINS = (0.15, 0.4)
+_PERIODS_USED, _FEWEST_USED = 16, 2048  # of the longest season, and samples: its older shapes mislead
+# The likelihood is of one step ahead, and says less of the far future. So it is tempered, as if from fewer samples.
+_EVIDENCE_SHARE, _EVIDENCE_RANGE = 0.25, (20, 64)
+_NEGLIGIBLE = 1e-3  # of the best model's weight
+_FAINT_TREND = 0.01  # of the remainder's power
+_TREND_SHARE = 0.25  # the same, for a trend to last
+_TREND_T = 5.0  # standard errors, likewise. A random walk often shows more than the usual two
+_TREND_LIFE = 0.5  # of the series' length: the time in which any other trend fades
+_WIDE_RANGE = 1.5  # the ratio of a positive series' extremes from which its seasons may scale with its level
+
+
+class _Smoother(NamedTuple):
+    period: int  # 1 for the level
+    gain: float
 
 
 class _Model(NamedTuple):
-    course: Array  # the mean, the trend and the season, carried past the end
-    weights: Array  # of x[n - 1], x[n - 2], ... for the rest
-    cost: float  # by the corrected Akaike criterion, for each sample
+    parts: Decomposition
+    is_logarithmic: bool
+    smoothers: list[_Smoother]
+    errors: Autoregression
+    cost: float
 
 
-def continued(series: Array, max_order: int, steps: int) -> Array:
-    """The next `steps` samples: about the mean, and about a trend and a season where those are clear."""
-    if not steps:
-        return np.zeros(0)
-    count, max_order = len(series), min(max_order, len(series) // 2)
-    periods = sorted({1, _likeliest_period(series, max_order)})
-    course, weights, _ = min(
-        (_fitted(series, period, max_order, steps) for period in periods), key=lambda fit: fit.cost
-    )
-    values = np.concatenate([(series - course[:count])[count - len(weights) :], np.zeros(steps)])
-    _recur(weights[::-1].copy(), values)
-    forecast: Array = values[len(weights) :] + course[count:]
-    return forecast
+def continued(series: Array, missing: Array, max_order: int, steps: int) -> Array:
+    """The next `steps` samples of a series whose `missing` samples have been filled with guesses."""
+    if np.iscomplexobj(series) or len(series) < 4:
+        centred = series - series.mean()
+        rest = Autoregression.of(centred, max_order, 1, series.var()).continued(centred, steps)
+        return np.asarray(series.mean() + rest)
+    parts = decomposed(series, max_order)
+    if parts.seasons:
+        times, seasons = np.arange(len(series)), seasonal(parts, len(series))
+        used = max(_FEWEST_USED, _PERIODS_USED * max(parts.structure.periods))
+        if missing.any() or len(series) > used:  # the seasons bridge a long gap better than the guesses did
+            series = (seasons + np.interp(times, times[~missing], (series - seasons)[~missing]))[-used:]
+            parts = decomposed(series, max_order)
+    models = list(_models(series, parts, max_order))
+    if series.max() > _WIDE_RANGE * series.min() > 0:
+        logarithms = np.log(series)
+        if (parts := decomposed(logarithms, max_order)).seasons:
+            jacobian = 2 * logarithms.sum()
+            models += [
+                model._replace(is_logarithmic=True, cost=model.cost + jacobian)
+                for model in _models(logarithms, parts, max_order)
+            ]
+    costs = np.array([model.cost for model in models])
+    evidence = np.clip(_EVIDENCE_SHARE * len(series), *_EVIDENCE_RANGE)
+    weights = np.exp((costs.min() - costs) / 2 * min(1, evidence / len(series)))
+    kept = np.flatnonzero(weights > _NEGLIGIBLE)
+    return np.asarray(sum(weights[index] * _forecast(models[index], steps) for index in kept) / weights[kept].sum())
 
 
-def _fitted(series: Array, period: int, max_order: int, steps: int) -> _Model:
-    count, times = len(series), np.arange(len(series) + steps, dtype=float)
-    slope = _clear_slope(_less_season(series, period), _less_season(times[:count], period), count - period - 1)
-    course = slope * times + np.resize(_season(series - slope * times[:count], period), len(times))
-    rest = series - course[:count]
-    weights, cost = _burg(rest, min(max_order, count // _SAMPLES_PER_ORDER), period - 1 + _CHOICE * (period > 1))
-    return _Model(course, weights, cost + math.log(max(rest.var(), _EXHAUSTED * series.var(), 1e-300)))
+def _models(series: Array, found: Decomposition, max_order: int) -> Iterator[_Model]:
+    structure = found.structure
+    trends = (False, True) if _trend_power(found) > _FAINT_TREND * found.remainder.var() else (False,)
+    # A season that did not pay as a fixed shape may pay as one that wanders.
+    unproven = [
+        option.periods for option in with_another_season(found) if len(option.periods) == len(structure.periods) + 1
+    ]
+    for periods, has_trend in itertools.product([structure.periods, *unproven], trends):
+        variant = structure._replace(periods=periods, has_trend=has_trend)
+        parts = found if variant == structure else fitted(series, variant)
+        for smoothers in _smoothers(periods):
+            errors = _smoothed(parts.remainder, smoothers)[0]
+            model = Autoregression.of(errors, max_order, parts.fitted + len(smoothers), series.var())
+            yield _Model(parts, False, smoothers, model, model.cost + parts.choice_cost)
 
 
-def _likeliest_period(series: Array, longest: int) -> int:
-    """Among those of which there are too few for an autoregression to learn them well."""
-    count, times = len(series), np.arange(len(series), dtype=float)
-
-    def cost(period: int) -> float:
-        values, ramp = _less_season(series, period), _less_season(times, period)
-        left = max(np.sum((values - ramp * (ramp @ values) / (ramp @ ramp)) ** 2), _EXHAUSTED * series.var(), 1e-300)
-        return math.log(left) + period * math.log(count) / (count - period)
-
-    periods = range(max(2, count // _MOST_SEASONS), min(longest, _LONGEST_PERIOD) + 1)
-    return min(periods, key=cost, default=1)
+def _smoothers(periods: tuple[int, ...]) -> Iterator[list[_Smoother]]:
+    """The level's gain, with that of no season, of each, and of all."""
+    wandering = {(period,) for period in periods} | ({periods} if periods else set())
+    for level_gain in _LEVEL_GAINS:
+        level = [_Smoother(1, level_gain)] if level_gain else []
+        yield level
+        for chosen, gain in itertools.product(sorted(wandering), _SEASON_GAINS):
+            yield level + [_Smoother(period, gain) for period in chosen]
 
 
-def _season(series: Array, period: int) -> Array:
-    """The mean at each place in the period."""
-    places = np.arange(len(series)) % period
-    means: Array = np.bincount(places, series) / np.bincount(places)
-    return means
+def _forecast(model: _Model, steps: int) -> Array:
+    parts, count = model.parts, len(model.parts.remainder)
+    errors, states = _smoothed(parts.remainder, model.smoothers)
+    values = model.errors.continued(errors, steps)
+    for smoother, state in zip(model.smoothers[::-1], states[::-1], strict=True):
+        _smooth(values, np.roll(state, -count), smoother.gain, True)
+    ahead, life = np.arange(1, steps + 1), _TREND_LIFE * count
+    trend = parts.slope * (ahead if _is_lasting(parts) else -life * np.expm1(-ahead / life))
+    if model.is_logarithmic:  # growth goes on by the same amount, not by the same ratio, which would soon overflow
+        trend = np.log1p(trend) if parts.slope > 0 else trend
+    forecast: Array = parts.level + trend + seasonal(parts, count + steps)[count:] + values
+    return np.exp(forecast) if model.is_logarithmic else forecast
 
 
-def _less_season(series: Array, period: int) -> Array:
-    rest: Array = series - np.resize(_season(series, period), len(series))
-    return rest
+def _trend_power(parts: Decomposition) -> float:
+    return (parts.slope * len(parts.remainder)) ** 2 / 12
 
 
-def _clear_slope(centred: Array, times: Array, freedom: int) -> float:
-    """The least-squares slope, or zero if the series could have wandered as far by chance."""
-    if freedom < _LEAST_FREEDOM:
-        return 0.0
-    slope = float(times @ centred / (times @ times))
-    rest = centred - slope * times
-    explained, left = slope**2 * (times @ times), rest @ rest
-    lingering = max(0.0, float(rest[1:] @ rest[:-1] / left)) if left > 0 else 0.0
-    independent = freedom * (1 - lingering) / (1 + lingering)  # samples that the rest is worth
-    return slope if explained > _TREND_SHARE * left and explained * independent > _TREND_T**2 * left else 0.0
+def _is_lasting(parts: Decomposition) -> bool:
+    """Whether the series could not have wandered as far by chance."""
+    persistence, power = persistence_of(parts.remainder), parts.remainder.var()
+    independent = (len(parts.remainder) - parts.fitted) * (1 - persistence) / (1 + persistence)  # samples
+    return bool(_trend_power(parts) > _TREND_SHARE * power and _trend_power(parts) * independent > _TREND_T**2 * power)
 
 
-def _burg(series: Array, max_order: int, spent: float) -> tuple[Array, float]:
-    """The weights at the order that costs least, and that cost, if `spent` numbers have been fitted already."""
-    forward, backward, count = series[1:], series[:-1], len(series)
-    weights = best = np.zeros(0)
-    left, least = 1.0, _penalty(spent, count)
-    for order in range(1, max_order + 1):
-        taper = np.arange(1, len(forward) + 1) * np.arange(len(forward), 0, -1.0)  # removes the bias on tones
-        energy = taper @ (forward**2 + backward**2)
-        if left < _EXHAUSTED or energy == 0:
-            break
-        reflection = 2 * (taper * forward) @ backward / energy
-        weights, left = np.append(weights - reflection * weights[::-1], reflection), left * (1 - reflection**2)
-        forward, backward = (forward - reflection * backward)[1:], (backward - reflection * forward)[:-1]
-        cost = math.log(max(left, _EXHAUSTED / 2)) + _penalty(spent + order, count)
-        if cost < least:
-            best, least = weights, cost
-    return best, least
-
-
-def _penalty(fitted: float, count: int) -> float:
-    return 2 * fitted / (count - fitted - 1) if count > fitted + 1 else math.inf
+def _smoothed(series: Array, smoothers: list[_Smoother]) -> tuple[Array, list[Array]]:
+    """The errors after each smoother in turn, and their last states."""
+    errors, states = series.copy(), [np.zeros(smoother.period) for smoother in smoothers]
+    for smoother, state in zip(smoothers, states, strict=True):
+        if smoother.period == 1:  # the first level is found backwards
+            _smooth(errors[::-1].copy(), state, smoother.gain, False)
+        _smooth(errors, state, smoother.gain, False)
+    return errors, states
 
 
 @kernel
-def _recur(weights: Array, values: Array) -> None:
-    for n in range(len(weights), len(values)):
-        for k in range(len(weights)):
-            values[n] += weights[k] * values[n - len(weights) + k]
+def _smooth(values: Array, state: Array, gain: float, inverse: bool) -> None:
+    """Turn values into errors, or back: e[n] = value[n] - state[n % period], and that state += gain * e[n]."""
+    place = 0
+    for n in range(len(values)):
+        error = values[n] if inverse else values[n] - state[place]
+        values[n] = error + state[place] if inverse else error
+        state[place] += gain * error
+        place = place + 1 if place + 1 < len(state) else 0

@@ -1,43 +1,36 @@
-"""The streaming predictor, and what it reports."""
+"""The streaming predictor."""
 
-import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive import Filter
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
-from adaptive.parallel import in_parallel
-from adaptive.samples import real_columns
+from adaptive.parallel import one_at_a_time
+from adaptive.samples import as_columns, as_samples, signal_columns
 
-from .experts import Bank, leading_order, new_bank, predict_series
+from .adaptation import Adaptation
 from .forecast import continued
+from .mixture import Mixture
+from .scores import Scorer, Scores
 
 MAX_ORDER = 4096
 MAX_HORIZON = 2**16
 MAX_FORECAST = 2**20
 _MAX_GUESSES = 2**26  # channels x horizon x order
-_WORK_PER_ORDER = 1000  # multiply-adds that a stage of all the lattices takes as long as
-_WARM_UP = 32  # samples, after the first horizon, that the scores leave out unless there are no others
-_KEPT, _KEPT_PER_ORDER = 4096, 16  # samples from which a forecast is made, at least
-_PIECE = 2**20  # samples handled at once, so that working memory does not grow with a call
-_MAX_GAIN = 1e20
-
-
-@dataclass(frozen=True)
-class Scores:
-    """How much of the series' variance the predictions remove, in dB, pooled over the channels."""
-
-    gain_db: float
-    repeat_gain_db: float  # of repeating the last value known
-    orders: tuple[int, ...]  # the leading one of each channel
+_BASIS, _BASIS_PER_ORDER, _BASIS_PER_STEP = 4096, 16, 64  # samples from which a forecast is made: the most of these
+_KEPT, _KEPT_IN_ALL = 2**15, 2**22  # samples kept for a long forecast, of each channel and of all
+_LONG_STREAM = 1024  # samples, after which the lattices foresee the next one as well as a model fitted afresh
+_PIECE = 2**18  # samples handled at once, so that working memory does not grow with a call
 
 
 @dataclass(frozen=True)
 class Prediction:
     predicted: Array  # like the series: its predictable part
-    residual: Array  # the rest
+    residual: Array  # the rest; NaN where a sample is missing
     forecast: Array  # past its end
     scores: Scores
 
@@ -45,93 +38,146 @@ class Prediction:
 class Predictor:
     """Predicts each channel of a series from its own past, with the order, memory and mean taken from the data.
 
+    The series may be complex. A sample that is NaN or masked is missing, and its prediction stands in for it.
+
     Args:
         horizon: How many samples ahead. As a line enhancer, make it longer than the noise stays correlated.
-        max_order: The most past samples that a prediction may weigh.
+        max_order: The most past samples that a prediction may weigh, beside those of a long season.
+        filter: Any filter of the library, to adapt in place of the default. Its taps are the order.
     """
 
-    def __init__(self, *, horizon: int = 1, max_order: int = 64) -> None:
+    def __init__(self, *, horizon: int = 1, max_order: int = 64, filter: Filter[Any] | None = None) -> None:
         require_count("horizon", horizon, MAX_HORIZON)
         require_count("max_order", max_order, MAX_ORDER)
-        self.horizon, self.max_order = int(horizon), int(max_order)
-        self.reset()
+        if filter is not None and not isinstance(filter, Filter):
+            raise AdaptiveError(f"filter must be a filter of the library, as in NLMS(16), not {filter!r}.")
+        self.horizon, self.max_order, self.filter = int(horizon), int(max_order), filter
+        self._model: Mixture | Adaptation | None = None
 
+    @one_at_a_time
     def reset(self) -> None:
-        """Forget the stream."""
-        self._banks: list[Bank] = []
-        self._seen = 0
+        """Forget the stream, and reset the filter if one was given."""
+        self._model = None
+        if self.filter is not None:
+            self.filter.reset()
 
+    @one_at_a_time
     def process(self, series: ArrayLike) -> Array:
         """The prediction of each of the next samples, made `horizon` samples before it. The very first are 0."""
-        columns = real_columns("series", series)
-        if not self._banks:
-            self._start(columns.shape[1])
-        if columns.shape[1] != len(self._banks):
-            raise AdaptiveError(f"This stream has {len(self._banks)} channel(s), not {columns.shape[1]}: reset it.")
-        self._flat = np.ndim(series) < 2
-        predictions, step = np.empty(columns.shape[::-1], columns.dtype), _PIECE // columns.shape[1]
+        values = _with_gaps(series)
+        gaps = np.isnan(values)
+        columns = signal_columns("series", np.where(gaps, 0, values) if gaps.any() else values)
+        if self._model is None:
+            self._start(values)
+        if columns.shape[1] != self._channels:
+            raise AdaptiveError(f"This stream has {self._channels} channel(s), not {columns.shape[1]}: reset it.")
+        if not np.can_cast(values.dtype, self._dtype):
+            raise AdaptiveError("A stream that began real cannot go on complex: reset it.")
+        self._shape = values.shape[1:]
+        dtype = np.result_type(values, np.complex64 if self._dtype.kind == "c" else np.float32)
+        predictions, step = np.empty(columns.shape[::-1], dtype), _PIECE // self._channels
         for start in range(0, len(columns), step):
             piece = slice(start, start + step)
-            predictions[:, piece] = self._predict(np.array(columns[piece].T, np.float64, order="C"))
+            samples = np.array(columns[piece].T, self._dtype, order="C")
+            predictions[:, piece] = self._predict(samples, np.ascontiguousarray(as_columns(gaps)[piece].T))
         return self._shaped(predictions)
 
-    def _predict(self, samples: Array) -> Array:
-        """[channels, frames] in and out."""
-        predictions = np.empty_like(samples)
-
-        def run(part: slice) -> None:
-            for bank, row, out in zip(self._banks[part], samples[part], predictions[part], strict=True):
-                predict_series(bank, row, out)
-
-        in_parallel(run, len(samples), samples.size * self.max_order * _WORK_PER_ORDER)
-        self._tally(samples, predictions)
-        return predictions
-
+    @one_at_a_time
     def forecast(self, steps: int) -> Array:
         """The next `steps` samples, past all that was given."""
         require_count("The forecast's length", steps, MAX_FORECAST, least=0)
-        self._require_samples()
-        return self._shaped(np.array([continued(row[-self._seen :], self.max_order, steps) for row in self._last]))
+        if isinstance(model := self._started(), Adaptation):
+            return model.forecast(steps).reshape(steps, *self._shape)
+        if steps == self.horizon == 1 and self._scorer.ages.min() >= _LONG_STREAM:
+            return self._shaped(model.upcoming())
+        basis = max(_BASIS, _BASIS_PER_ORDER * self.max_order, min(self._kept, _BASIS_PER_STEP * steps))
+        samples, missing = (np.concatenate(pieces, axis=1) for pieces in zip(*self._recent, strict=True))
+        return self._shaped(
+            np.array([self._continued(*row, basis, steps) for row in zip(samples, missing, strict=True)])
+        )
 
+    @one_at_a_time
     def scores(self) -> Scores:
         """How well the stream has been predicted so far."""
-        self._require_samples()
-        count, total, squares, ours, repeats = self._sums[1] if self._sums[1, 0, 0] > 1 else self._sums[0]
-        variance = float(np.sum(squares - total**2 / np.maximum(count, 1)))
-        gains = (
-            10 * math.log10(variance / max(loss.sum(), variance / _MAX_GAIN)) if variance > 0 else 0.0
-            for loss in (ours, repeats)
-        )
-        return Scores(next(gains), next(gains), tuple(map(leading_order, self._banks)))
+        if isinstance(model := self._started(), Mixture):
+            return self._scorer.scores(model.orders)
+        return self._scorer.scores((model.taps,) * self._channels)
 
-    def _start(self, channels: int) -> None:
+    @one_at_a_time
+    def learning_curve(self) -> tuple[Array, Array]:
+        """Sample numbers, and there the power of the error over the variance of the whole series."""
+        self._started()
+        return self._scorer.learning_curve()
+
+    def _start(self, values: Array) -> None:
+        channels, self._dtype = as_columns(values).shape[1], np.result_type(values, float)
         require_count("channels x horizon x max_order", channels * self.horizon * self.max_order, _MAX_GUESSES)
-        self._banks = [new_bank(self.max_order, self.horizon) for _ in range(channels)]
-        self._last = np.zeros((channels, max(self.horizon, _KEPT, _KEPT_PER_ORDER * self.max_order)))
-        self._sums = np.zeros((2, 5, channels))  # with and without the warm-up
+        self._channels, self._scorer = channels, Scorer(channels, self.horizon)
+        self._kept = max(_BASIS, _BASIS_PER_ORDER * self.max_order, min(_KEPT, _KEPT_IN_ALL // channels))
+        self._recent: list[tuple[Array, Array]] = []  # pieces of the filled samples, and of where they were missing
+        self._recent_frames = 0
+        if self.filter is None:
+            self._model = Mixture(channels, self.max_order, self.horizon, self._dtype)
+        else:
+            self._model = Adaptation(self.filter, self.horizon, values.shape[1:], values.dtype)
 
-    def _require_samples(self) -> None:
-        if self._seen <= self.horizon:
-            raise AdaptiveError(f"{self._seen} sample(s) are too few to predict {self.horizon} ahead.")
+    def _started(self) -> Mixture | Adaptation:
+        seen = 0 if self._model is None else int(self._scorer.ages.max())
+        if self._model is None or seen <= self.horizon:
+            raise AdaptiveError(f"{seen} sample(s) are too few to predict {self.horizon} ahead.")
+        return self._model
 
-    def _tally(self, samples: Array, predictions: Array) -> None:
-        if self._seen == 0:
-            self._origin = samples[:, :1].copy()  # so that a large mean does not swamp the variance
-        earlier = np.concatenate([self._last, samples], axis=1)
-        centred, repeats = samples - self._origin, earlier[:, self._last.shape[1] - self.horizon : -self.horizon]
-        terms = np.ones_like(samples), centred, centred**2, (samples - predictions) ** 2, (samples - repeats) ** 2
-        for sums, first in zip(self._sums, (self.horizon, self.horizon + _WARM_UP), strict=True):
-            sums += [term[:, max(0, first - self._seen) :].sum(axis=1) for term in terms]
-        self._last, self._seen = earlier[:, samples.shape[1] :].copy(), self._seen + samples.shape[1]
+    def _predict(self, samples: Array, missing: Array) -> Array:
+        """[channels, frames] in and out."""
+        assert self._model is not None
+        if isinstance(self._model, Adaptation):
+            predictions = as_columns(self._model.process(np.where(missing, np.nan, samples).T)).T
+        else:
+            predictions = self._model.process(samples, missing)
+            self._remember(samples, missing)
+        self._scorer.add(samples, missing, predictions)
+        return predictions
+
+    def _remember(self, samples: Array, missing: Array) -> None:
+        self._recent.append((samples, missing))
+        self._recent_frames += samples.shape[1]
+        if self._recent_frames > 2 * self._kept:
+            samples, missing = (np.concatenate(pieces, axis=1) for pieces in zip(*self._recent, strict=True))
+            self._recent = [(samples[:, -self._kept :].copy(), missing[:, -self._kept :].copy())]
+            self._recent_frames = self._kept
+
+    def _continued(self, samples: Array, missing: Array, basis: int, steps: int) -> Array:
+        """One channel's forecast, from its last value on. It is NaN if the channel has none."""
+        known = np.flatnonzero(~missing[-self._kept :]) + max(0, len(missing) - self._kept)
+        if not (steps and len(known)):
+            return np.full(steps, np.nan)
+        used, gap = slice(max(known[0], known[-1] + 1 - basis), known[-1] + 1), len(missing) - known[-1] - 1
+        return continued(samples[used], missing[used], self.max_order, gap + steps)[gap:]
 
     def _shaped(self, rows: Array) -> Array:
-        shaped: Array = rows[0] if self._flat else rows.T
-        return shaped
+        return rows.T if self._shape else np.asarray(rows[0])
 
 
-def predict(series: ArrayLike, *, horizon: int = 1, forecast: int | None = None, max_order: int = 64) -> Prediction:
-    """Predict series[n] or series[n, channels], and `forecast` samples past its end: by default, one horizon."""
-    predictor = Predictor(horizon=horizon, max_order=max_order)
-    predicted = predictor.process(series)
+def predict(
+    series: ArrayLike,
+    *,
+    horizon: int = 1,
+    forecast: int | None = None,
+    max_order: int = 64,
+    filter: Filter[Any] | None = None,
+) -> Prediction:
+    """Predict series[n] or series[n, channels], and `forecast` samples past its end: by default, one horizon.
+
+    See `Predictor`.
+    """
+    predictor, values = Predictor(horizon=horizon, max_order=max_order, filter=filter), _with_gaps(series)
+    predicted = predictor.process(values)
     future = predictor.forecast(horizon if forecast is None else forecast).astype(predicted.dtype)
-    return Prediction(predicted, np.asarray(series, predicted.dtype) - predicted, future, predictor.scores())
+    return Prediction(predicted, values - predicted, future, predictor.scores())
+
+
+def _with_gaps(series: ArrayLike) -> Array:
+    """Samples, with NaN for any that are masked."""
+    if isinstance(series, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(series), np.nan, as_samples("series", series.data))
+    return as_samples("series", series)

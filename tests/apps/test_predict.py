@@ -1,8 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from adaptive import AdaptiveError
+from adaptive import NLMS, RLS, AdaptiveError
 from adaptive.apps import Predictor, predict
 from tests.recordings import recording
 from tests.scenes import db, noise
@@ -121,3 +123,137 @@ def test_a_few_years_are_enough_to_carry_on_a_season(months):
     truth = 100 + 2 * k + 30 * np.sin(np.pi * k / 6) + 40 * (k % 12 == 11)
     forecast = predict(truth[:months] + 2 * noise(np.random.default_rng(9), months), forecast=12).forecast
     assert np.std(forecast - truth[months:]) < 3
+
+
+@pytest.mark.parametrize(("before", "after"), [(24, 24), (100, 3), (10, 200), (3000, 40)])
+@pytest.mark.parametrize("size", [-100, 10])
+def test_a_step_is_a_new_level_and_no_trend(before, after, size):
+    series = np.repeat([300.0, 300 + size], [before, after]) + noise(np.random.default_rng(before), before + after)
+    assert abs(predict(series, forecast=50).forecast - 300 - size).max() < 2
+
+
+def test_a_trend_and_a_season_go_on_after_a_shift():
+    k = np.arange(132)
+    truth = 0.5 * k + 10 * np.sin(np.pi * k / 6) + 80 * (k >= 100)
+    forecast = predict(truth[:108] + noise(np.random.default_rng(10), 108), forecast=24).forecast
+    assert abs(forecast - truth[108:]).max() < 2.5
+
+
+def test_an_outlier_is_no_shift():
+    for place in 40, 97:
+        series = 50 + noise(np.random.default_rng(place), 100) + 40 * (np.arange(100) == place)
+        assert abs(predict(series, forecast=10).forecast - 50).max() < 2.5
+
+
+def load(hours):
+    """Office hours on five days of seven, over a daily swell."""
+    k = np.arange(hours)
+    return 100 + 10 * np.sin(np.pi * k / 12) + 40 * ((k % 168 < 120) & (abs(k % 24 - 13) < 5))
+
+
+@pytest.mark.parametrize("weeks", [3, 30])
+def test_finds_the_week_in_hourly_load(weeks):
+    truth = load(168 * weeks + 50 + 168)
+    series = truth[:-168] + lfilter([1], [1, -0.7], noise(np.random.default_rng(weeks), len(truth) - 168))
+    forecast = predict(series, forecast=168).forecast
+    assert db(forecast - truth[-168:], series[-168:] - truth[-168:]) < -2
+
+
+def test_finds_the_week_and_the_year_in_daily_values():
+    k = np.arange(5 * 365)
+    truth = 20 * np.cos(2 * np.pi * k / 365.25) + 8 * (k % 7 > 4)
+    forecast = predict(truth[:-365] + 3 * noise(np.random.default_rng(11), 4 * 365), forecast=365).forecast
+    assert np.std(forecast - truth[-365:]) < 1.5
+
+
+def test_a_hospitals_week():
+    series = np.loadtxt(recording("systems/hospital_load.csv"), skiprows=1)
+    ends = len(series) - 168 * np.arange(1, 25, 4)
+    ours = sum(abs(predict(series[:end], forecast=168).forecast - series[end:][:168]).sum() for end in ends)
+    assert ours < 0.9 * sum(abs(series[end - 168 : end] - series[end:][:168]).sum() for end in ends)
+
+
+def test_a_day_ahead_is_predicted_better_than_by_last_week():
+    series = load(168 * 20) + 2 * noise(np.random.default_rng(12), 168 * 20)
+    residual = predict(series, horizon=24).residual
+    assert db(residual[-1000:], (series[168:] - series[:-168])[-1000:]) < 0
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_missing_samples_are_bridged(named):
+    rng = np.random.default_rng(13)
+    innovations = noise(rng, 8000)
+    series = 1000 + lfilter([1], [1, -1.2, 0.6], innovations)
+    missing = rng.random(8000) < 0.03
+    missing[:50] = missing[3000:3400] = missing[-2:] = True
+    settings = [{"filter": NLMS(4)} if named else {} for _ in range(2)]
+    result = predict(np.where(missing, np.nan, series), forecast=5, **settings[0])
+    assert (np.isnan(result.residual) == missing).all()
+    assert abs(np.r_[result.predicted[51:], result.forecast] - 1000).max() < 12
+    assert db((result.predicted - series)[4000:], innovations[4000:]) < 0.9
+    assert result.scores.gain_db == pytest.approx(db(series - 1000, innovations), abs=1)
+    assert result.scores.repeat_gain_db == pytest.approx(3, abs=0.5)
+    np.testing.assert_array_equal(predict(np.ma.array(series, mask=missing), **settings[1]).predicted, result.predicted)
+
+
+def test_the_forecast_keeps_time_across_gaps():
+    truth = load(168 * 7)
+    series = truth[:-168] + noise(np.random.default_rng(14), 168 * 6)
+    series[100:160] = series[700:760] = series[-30:] = np.nan
+    assert np.std(predict(series, forecast=168).forecast - truth[-168:]) < 1.5
+    assert np.isnan(predict(np.column_stack([series, series * np.nan])).forecast).tolist() == [[False, True]]
+    with pytest.raises(AdaptiveError, match="too few"):
+        predict(np.full(50, np.nan))
+    with pytest.raises(AdaptiveError, match="infinite"):
+        predict([1, np.nan, np.inf])
+
+
+@pytest.mark.parametrize("settings", [{}, {"filter": NLMS(2)}])
+def test_a_complex_series(settings):
+    innovations = noise(np.random.default_rng(15), 6000, np.complex64)
+    series = lfilter([1], [1, -0.9j], innovations).astype(np.complex64) + 3j
+    result = predict(series, forecast=2, **settings)
+    assert (result.predicted.dtype, result.forecast.dtype) == (np.complex64, np.complex64)
+    assert 0 < db(result.residual[1000:], innovations[1000:]) < 0.5
+    np.testing.assert_allclose(result.forecast - 3j, (series[-1] - 3j) * 0.9j ** np.array([1, 2]), atol=0.6)
+
+
+@pytest.mark.parametrize("name", ["first order", "resonant", "seasonal"])  # the fourth order is too coloured for it
+def test_nlms_comes_near_the_innovation(name):
+    innovations, nlms = noise(np.random.default_rng(16), 60000), NLMS(len(PROCESSES[name]) - 1)
+    result = predict(lfilter([1], PROCESSES[name], innovations) + 50, filter=nlms)
+    assert 0 < db(result.residual[30000:], innovations[30000:]) < 0.5
+    np.testing.assert_allclose(nlms.weights, -np.array(PROCESSES[name][1:]), atol=0.3)
+    assert result.scores.orders == (nlms.taps,)
+
+
+@pytest.mark.parametrize("horizon", [1, 7, 40])
+def test_a_named_filter_is_causal_however_the_stream_is_cut(horizon):
+    series = lfilter([1], PROCESSES["resonant"], noise(np.random.default_rng(2), (600, 2)), axis=0)
+    series[[100, 300], [0, 1]] = np.nan
+    whole = predict(series, horizon=horizon, filter=RLS(4), forecast=90)
+    altered = predict(np.r_[series[:400], 100 - series[400:]], horizon=horizon, filter=RLS(4))
+    same = (abs(whole.predicted - altered.predicted) < 1e-9).all(axis=1)
+    assert same[: 400 + horizon].all()
+    assert not same[400 + horizon]
+    stream = Predictor(horizon=horizon, filter=RLS(4))
+    pieces = [stream.process(piece) for piece in np.split(series, [0, 1, 30, 100, 500])]
+    np.testing.assert_allclose(np.concatenate(pieces), whole.predicted, atol=1e-6)
+    np.testing.assert_allclose(stream.forecast(90), whole.forecast, atol=1e-6)
+
+
+@pytest.mark.parametrize("horizon", [1, 5])
+def test_a_named_filter_forecasts_a_tone(horizon):
+    tone, stream = np.sin(0.5 * np.arange(5030)), Predictor(horizon=horizon, filter=NLMS(8))
+    stream.process(tone[:5000])
+    assert abs(stream.forecast(30) - tone[5000:]).max() < 0.05
+    curve = stream.learning_curve()[1]
+    assert curve[-1] < 1e-3 * curve[0]
+
+
+def test_threads_take_turns():
+    stream, block = Predictor(), noise(np.random.default_rng(17), 500)
+    with ThreadPoolExecutor(4) as pool:
+        together = sorted(piece.sum() for piece in pool.map(stream.process, [block] * 16))
+    stream.reset()
+    assert together == sorted(stream.process(block).sum() for _ in range(16))

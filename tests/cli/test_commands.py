@@ -190,6 +190,17 @@ def test_identify_hears_the_decay_after_a_shorter_input_and_reports_drift():
     assert figures("identify", "x.npy", "late.npy", "-o", "h2.npy")["drift_ppm"] == pytest.approx(500, abs=5)
 
 
+def test_predict_bridges_empty_cells_and_takes_a_named_filter():
+    cells = ["" if n in (20, 150, 151) else f"{np.sin(n / 2):.4f}" for n in range(200)]
+    Path("gaps.csv").write_text("n,level\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)))
+    for name, options in ("lattices", []), ("rls", ["--algorithm", "rls", "--taps", 4, "--plot", "curve.png"]):
+        summary = figures("predict", "gaps.csv", "-o", f"{name}.csv", *options)
+        table = np.genfromtxt(f"{name}.csv", delimiter=",", names=True)
+        assert (summary["missing"], summary["algorithm"]) == (3, name)
+        assert np.flatnonzero(np.isnan(table["prediction"])).tolist() == [0]
+        np.testing.assert_allclose(table["prediction"][148:], np.sin(np.arange(148, 201) / 2), atol=0.05)
+
+
 def test_predict_keeps_the_dates_and_adds_the_forecast():
     summary = figures("predict", "series.csv", "-o", "out.csv", "--forecast", 12, "--plot", "plot.pdf")
     lines = Path("out.csv").read_text().splitlines()
