@@ -8,7 +8,7 @@ from scenes.levels import db
 from scenes.sources import SAMPLES, noise
 from scenes.systems import system
 
-__all__ = ["ROOT", "SAMPLES", "db", "in_calls", "noise", "system"]
+__all__ = ["ROOT", "SAMPLES", "db", "in_calls", "in_steps", "noise", "system"]
 
 ROOT = Path(__file__).resolve().parents[1]
 
