@@ -4,8 +4,8 @@ Each weight has an uncertainty P, and in each bin
 
     S  = max(|X|^2, leakage of the least |X|^2 of any partition)
     R  = leakage of the sum over partitions of P * S      the error that the uncertainty accounts for
-    W += P * conj(X) * E / (R + N)                        N follows the recent power of E, which a talker raises
-    P  = (1 - q) * P * (1 - c * P * S / (R + N)) + q * |W|^2
+    W += g * P * conj(X) * E / (R + N)                    N follows the recent power of E, which a talker raises
+    P  = (1 - q) * P * (1 - c * P * |X|^2 / (R + N)) + q * |W|^2,        g = |X|^2 / S
 
 so the step is large while the weights are uncertain, and small while the primary holds something else.
 The starting P follows the signals' levels: see `presume`.
@@ -13,7 +13,7 @@ The starting P follows the signals' levels: see `presume`.
 The papers take the bins to be independent, and have no leakage. But E and the taps each fill half a frame, so a
 strong bin spills into the others. With a tone for input, the spill passes for news in bins that hold nothing else.
 Their steps stay large, the constraint carries them back to the tone's bin at any phase, and the filter diverges.
-Counting the leakage in R and S bounds those steps by the tone's own.
+Counting the leakage in R and S bounds those steps by the tone's own, and g keeps such bins ready to learn.
 """
 
 from typing import Any, NamedTuple
@@ -140,9 +140,12 @@ def update(
                 p = load(uncertainty, k, v)
                 real, imaginary = load_bins(w, bins, k)
                 step_real, step_imaginary = correlation_at(x, error, bins, k)
-                real, imaginary = fma(p, step_real, real), fma(p, step_imaginary, imaginary)
+                heard = power_at(x, bins, k)
+                counted = maximum(heard, load(floor, k, v))
+                gated = p * (heard / (counted + tiny(v)))
+                real, imaginary = fma(gated, step_real, real), fma(gated, step_imaginary, imaginary)
                 power = fma(real, real, imaginary * imaginary)
-                left = kept - p * maximum(power_at(x, bins, k), load(floor, k, v)) * load(learning, k, v)
+                left = kept - p * heard * load(learning, k, v)
                 store_bins(w, bins, k, real, imaginary)
                 store(uncertainty, k, fma(p, left, fma(own, power, load(arriving, k, v))))
                 store(mean_power, k, fma(share, power, load(mean_power, k, v)))

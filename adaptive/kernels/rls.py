@@ -4,6 +4,7 @@
 
 The textbook P grows without bound in every direction that the input leaves unexcited. Here silence is skipped,
 and a diagonal entry that passes a ceiling is brought back by an imagined sample that confirms that one weight.
+Without eps, each reference's ceiling follows its own power and the noise, so it never binds on well-excited data.
 """
 
 import math
@@ -13,7 +14,7 @@ from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.scalars import power_of
 from ..compiler.simd import Pointer, conj, fma, lanes, load, parts, pointer, store, zeros
-from ..dsp.correlate import dot, scale
+from ..dsp.correlate import dot, energy, scale
 from . import step_size
 from .delay_line import row
 from .one_sample import take_sample, weighted_sum
@@ -30,9 +31,10 @@ from .transversal import (
 )
 
 _LEAST_ENERGY = 1e-10  # of one sample's power: P spans no more than double precision can hold
+_LEAST_SHARE = 1e-3  # of that, for a reference that is far fainter than the others
 _CAUTION = 0.01  # of the noise floor or the delay line's power: the energy presumed in every direction
 _HEADROOM = 4.0  # times its ceiling that an entry may reach, so that it is not brought back at every sample
-_BEYOND_REPAIR = 1e6  # times its ceiling, where subtraction would leave only rounding
+_BEYOND_REPAIR = 1e12  # times its ceiling, where subtraction would leave only rounding
 
 
 class State(NamedTuple):
@@ -64,8 +66,8 @@ def trust(channel: Channel, eps: float, line_power: float, d: complex) -> tuple[
     least = _LEAST_ENERGY * line_power / span(channel)
     if eps > 0:
         return 1.0, min(eps, least)
-    noise = step_size.noise_floor(channel.levels[0], span(channel), power_of(d))
-    weight = step_size.credit(channel.levels[0], span(channel), line_power, power_of(d))
+    noise = step_size.noise_floor(channel.levels[0], span(channel), line_power, power_of(d))
+    weight = step_size.fit_weight(channel.levels[0], span(channel), line_power, power_of(d))
     return weight, max(least, _CAUTION * min(noise, line_power))
 
 
@@ -81,7 +83,9 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
         line_power = power(channel.lines, n, channel.taps)
         if line_power > 0:
             weight, least_energy = trust(channel, parameters.eps, line_power, d)
-            _confine(inverse, 1 / least_energy, z)
+            if parameters.eps == 0:
+                least_energy = _least_for_noise(inverse, least_energy, line_power, d, y)
+            _confine(inverse, channel, n, least_energy, line_power * (parameters.eps == 0), z)
             _project(inverse, channel, n, u, z)
             scaling = weight / (parameters.forgetting + weight * max(0.0, dot(u, z, size).real))
             for r in range(chunk.references):
@@ -123,15 +127,28 @@ def _downdate(inverse: Array, z: Pointer, scaling: float, growth: float) -> None
 
 
 @inline
-def _confine(inverse: Array, ceiling: float, z: Pointer) -> None:
-    for i in range(len(inverse)):
-        entry = inverse[i, i].real
-        if not 0 < entry < _BEYOND_REPAIR * ceiling:
-            inverse[:] = 0
-            for k in range(len(inverse)):
-                inverse[k, k] = ceiling
-            return
-        if entry > _HEADROOM * ceiling:
-            for k in range(len(inverse)):
-                z[k] = inverse[k, i]
-            _downdate(inverse, z, (1 - ceiling / entry) / entry, 1.0)
+def _least_for_noise(inverse: Array, least_energy: float, line_power: float, d: complex, y: complex) -> float:
+    """A prior is worth no more than the share of the primary that is noise. The first sample cannot show that."""
+    error, primary = power_of(d - y) * (inverse[0, 0].real > 0), power_of(d)
+    least = min(least_energy, _CAUTION * line_power * error / primary) if error < primary else least_energy
+    return max(least, _LEAST_ENERGY * line_power / len(inverse))
+
+
+@inline
+def _confine(inverse: Array, channel: Channel, n: int, least_energy: float, line_power: float, z: Pointer) -> None:
+    """Given a `line_power`, each reference takes its own share of the least energy, since their units may differ."""
+    taps, references = channel.taps, channel.lines.references
+    for r in range(references):
+        ceiling = 1 / least_energy
+        if references > 1 and line_power > 0:
+            ceiling /= max(references * energy(row(channel.lines, r, n), taps) / line_power, _LEAST_SHARE)
+        for i in range(r * taps, (r + 1) * taps):
+            entry = inverse[i, i].real
+            if not 0 < entry < _BEYOND_REPAIR * ceiling:
+                for k in range(len(inverse)):
+                    inverse[i, k] = inverse[k, i] = 0
+                inverse[i, i] = ceiling
+            elif entry > _HEADROOM * ceiling:
+                for k in range(len(inverse)):
+                    z[k] = inverse[k, i]
+                _downdate(inverse, z, (1 - ceiling / entry) / entry, 1.0)

@@ -2,13 +2,16 @@
 
     CONSTANT     mu
     NORMALISED   mu / (P + eps)
-    LEVELLED     mu / (P * (1 + r) * (1 + r / 50)),      r = taps * error power / (P * doubt)
+    LEVELLED     mu / (P * (1 + r) * (1 + r / 500)),      r = taps * error power / (P * misalignment)
     STEADY       as LEVELLED, with P no less than its lasting peak: the step that LMS picks for itself
 
-`doubt` is how far the weights may be from the truth, as a squared norm, so r compares the error with the most
-that wrong weights could cause. While r is small this is plain NLMS. As it grows, because a talker speaks or
-the reference fades, the step falls faster than the noise on the weights rises, and they hold. Doubt grows
-while the weights keep moving the same way, and shrinks while they only jitter.
+This is the step of a Kalman filter whose weights share one variance. The `misalignment` is their expected squared
+distance from the truth, so r compares the error with the most that wrong weights could cause. While r is small this
+is plain NLMS. As it grows, because a talker speaks or the reference fades, the weights hold.
+
+The misalignment falls by what each tick teaches, so in steady noise the step falls as 1 / n and the weights come to
+average the wanted signal out, where a constant step would follow it. It rises while the weights keep moving the
+same way, which shows that the path has moved.
 
 Levels are renewed every TICK samples of the stream, wherever calls end.
 """
@@ -27,14 +30,20 @@ CONSTANT, NORMALISED, LEVELLED, STEADY = range(4)
 TICK = 128  # samples; a multiple of every block length
 _RECENT = 1 / 2  # weight of one tick in the recent levels: quick enough to follow a syllable
 _LASTING = 1 / 32  # weight of one tick in the lasting levels
-_SURPRISE = 10.0  # a primary sample this many times its recent power is noise until the next tick
-_KNEE = 50.0  # the r beyond which the step falls with its square
-_LEAST_DOUBT = 0.003  # of the path's gain: enough to keep tracking
+_SURPRISE = 10.0  # a primary sample this many times its recent power is noise until the next tick,
+_SURGE = 8.0  # unless the reference has risen by that over this, as in a blink
+_KNEE = 500.0  # the r beyond which the step falls with its square
+_FIT_KNEE = 50.0  # and a sample's weight in a least-squares fit
+_FAINTEST = 1e-36  # a power whose inverse fits in float32
+_LEARNED = 0.3  # of what a Kalman filter learns from a sample: neighbouring delay lines are alike
+_LEAST_MISALIGNMENT = 0.002  # of the path's gain: enough to keep tracking
 _REVIEW_TAPS = 2  # the weights' heading is judged over this many lengths of the filter
-_OCTAVES_PER_AGREEMENT = 4.0  # change of doubt at a review, for a cosine of 1 between successive headings
-_OCTAVES_OF_DECAY = 0.5  # and what it loses at every review
-_OCTAVES_PAST_ERROR = 3.0  # the most by which doubt may exceed what the error shows
-_OCTAVES_PAST_PRESUMED = 1.0  # its greatest rise past the path's gain: a few taps often agree by chance
+# The misalignment moves in octaves, by the cosine between the weights' successive changes.
+_CHANCE = 0.25  # a cosine that a few slow directions often reach
+_RISE, _FALL = 5.0, 1.25  # for each unit of cosine above or below that
+_DECAY = 0.125  # at every review
+_PAST_ERROR = 3.0  # the most by which it may exceed what the error shows
+_PAST_PRESUMED = 1.0  # its greatest rise past the path's gain: a few taps often agree by chance
 
 _POWERS = np.dtype([(name, "f8") for name in ("reference", "primary", "estimate", "error")])
 LEVELS = np.dtype(
@@ -45,9 +54,9 @@ LEVELS = np.dtype(
         ("recent", _POWERS),
         ("lasting", _POWERS),
         ("peak_reference", "f8"),
-        ("agreement", "f8"),  # the cosine at the last review
-        ("octaves", "f8"),  # log2(doubt / the path's presumed gain)
-        ("certainty", "f8"),  # 1 / doubt; 0 until both signals have been heard
+        ("agreement", "f8"),  # the running mean of that cosine
+        ("octaves", "f8"),  # log2(misalignment / the path's presumed gain)
+        ("certainty", "f8"),  # 1 / misalignment; 0 until both signals have been heard
     ]
 )
 
@@ -59,10 +68,12 @@ class Step(NamedTuple):
 
 
 @inline
-def noise_floor(levels: Any, taps: int, primary_power: Vector) -> Vector:
-    """r * P, for a sample with this |d|^2 or for each in a block."""
-    surprise = maximum(primary_power - _SURPRISE * levels.recent.primary, 0)
-    return (surprise + levels.recent.error) * (taps * (levels.certainty or 1.0))
+def noise_floor(levels: Any, taps: int, power: Vector, primary_power: Vector) -> Vector:
+    """r * P, for a sample with this P and |d|^2, or for each in a block."""
+    recent = levels.recent
+    per_power = _SURGE / (taps * recent.reference) if taps * recent.reference > _FAINTEST else 0.0
+    surprise = maximum(primary_power - maximum(power * per_power, _SURPRISE) * recent.primary, 0)
+    return (surprise + recent.error) * (taps * (levels.certainty or 1.0))
 
 
 @inline_as_written
@@ -72,15 +83,15 @@ def steps(step: Step, levels: Any, taps: int, power: Vector, primary_power: Vect
         return maximum(power - power, step.mu)
     if step.law == STEADY:
         power = maximum(power, taps * levels.peak_reference) * (1.0 if levels.certainty > 0 else 0.0)
-    noise = noise_floor(levels, 0 if step.law == NORMALISED else taps, primary_power)
+    noise = noise_floor(levels, 0 if step.law == NORMALISED else taps, power, primary_power)
     # In this order nothing overflows, and an empty delay line gives a step of zero.
     return power / (power + noise * (1 / _KNEE) + tiny(power)) * (step.mu / (power + noise + step.eps + tiny(power)))
 
 
 @inline
-def credit(levels: Any, taps: int, power: float, primary_power: float) -> float:
+def fit_weight(levels: Any, taps: int, power: float, primary_power: float) -> float:
     """The weight of a sample in a least-squares fit: whole, until r passes the knee."""
-    noise: float = noise_floor(levels, taps, primary_power) / _KNEE
+    noise: float = noise_floor(levels, taps, power, primary_power) / _FIT_KNEE
     return 1.0 if noise <= power else (power / noise) ** 2
 
 
@@ -127,6 +138,7 @@ def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -
     else:
         levels.ticks += 1
     sums, lasting = levels.sums, levels.lasting
+    _anneal(levels, taps)
     _average(levels.recent, sums, _RECENT)
     _average(lasting, sums, _LASTING)
     sums.reference = sums.primary = sums.estimate = sums.error = 0.0
@@ -134,6 +146,14 @@ def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -
     levels.peak_reference = max(levels.peak_reference, lasting.reference)
     if lasting.reference > 0 and lasting.primary > 0:
         levels.certainty = 1 / (_presumed_gain(levels) * math.exp2(levels.octaves))
+
+
+@inline
+def _anneal(levels: Any, taps: int) -> None:
+    sums = levels.sums
+    if levels.certainty > 0 and sums.reference > 0:
+        taught = _LEARNED * TICK / taps * sums.reference / (sums.reference + sums.error * levels.certainty)
+        levels.octaves = max(levels.octaves - math.log2(1 + taught), math.log2(_LEAST_MISALIGNMENT))
 
 
 @inline
@@ -154,7 +174,7 @@ def _presumed_gain(levels: Any) -> float:
 
 @inline
 def _review(levels: Any, weights: Pointer, trail: Pointer, size: int) -> None:
-    """Move the doubt by how well the weights' last two changes agree."""
+    """Move the misalignment by how well the weights' last two changes agree."""
     marks, changes = trail, pointer(trail, size)
     cross = now = before = 0.0
     for k in range(size):
@@ -165,11 +185,13 @@ def _review(levels: Any, weights: Pointer, trail: Pointer, size: int) -> None:
     if levels.sums.reference == 0:
         return
     agreement = cross / math.sqrt(now * before) if now * before > 0 else 0.0
-    rise = _OCTAVES_PER_AGREEMENT * min(agreement, levels.agreement) - _OCTAVES_OF_DECAY
+    levels.agreement = (levels.agreement + agreement) / 2
+    beyond_chance = min(agreement, levels.agreement) - _CHANCE
+    rise = beyond_chance * (_RISE if beyond_chance > 0 else _FALL) - _DECAY
     if now == 0:  # the step is lost in the weights' rounding, and must grow before it can be judged
-        rise = _OCTAVES_PAST_PRESUMED
+        rise = _PAST_PRESUMED
     lasting = levels.lasting
-    explains_all = lasting.error / lasting.reference / _presumed_gain(levels)  # the doubt, were all error its doing
-    most = _OCTAVES_PAST_ERROR + math.log2(explains_all) if 0 < explains_all < math.inf else 0.0
-    octaves = levels.octaves + (min(rise, _OCTAVES_PAST_PRESUMED) if levels.octaves >= 0 else rise)
-    levels.octaves, levels.agreement = max(math.log2(_LEAST_DOUBT), min(octaves, most)), agreement
+    explains_all = lasting.error / lasting.reference / _presumed_gain(levels)  # if all the error were the weights'
+    most = _PAST_ERROR + math.log2(explains_all) if 0 < explains_all < math.inf else 0.0
+    octaves = levels.octaves + (min(rise, _PAST_PRESUMED) if levels.octaves >= 0 else rise)
+    levels.octaves = max(math.log2(_LEAST_MISALIGNMENT), min(octaves, most))

@@ -100,7 +100,7 @@ def _balance(channel: Channel, line_power: float, d: complex) -> float:
     if levels.certainty == 0 or line_power == 0:
         return 0.0
     level = max(levels.peak_reference, line_power / span(channel))
-    return step_size.credit(levels, span(channel), line_power, power_of(d)) / math.sqrt(_KURTOSIS * level)
+    return step_size.fit_weight(levels, span(channel), line_power, power_of(d)) / math.sqrt(_KURTOSIS * level)
 
 
 @inline

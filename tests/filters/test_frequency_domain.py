@@ -50,8 +50,9 @@ def recursion(x, d, taps, block, mu=None, change=None):
             explained += (np.sum(abs(wanted - errors[-1]) ** 2) - explained) / 32
             coherence = (primary - explained - left) ** 2 / (4 * explained * left) if n else 0
             q = change * block + 0.5 * max(coherence - 0.05, 0)
-            powers = np.maximum(powers, np.fft.fft(np.fft.ifft(powers.min(0)) * triangle**2).real)
+            own, powers = powers, np.maximum(powers, np.fft.fft(np.fft.ifft(powers.min(0)) * triangle**2).real)
             step = variance / (np.fft.fft(np.fft.ifft((variance * powers).sum(0)) * triangle).real + 0.8 * recent)
+            step = step * own / (powers + 1e-300)
             weights += step * inputs.conj() * error
             arriving = 0.92 * abs(weights) ** 2 + 0.08 * mean_power + 1e-3 * presumed / count
             mean_power = (abs(weights) ** 2).mean(0)

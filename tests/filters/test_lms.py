@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from adaptive import LMS, NLMS, AdaptiveError, DivergenceError, find_delay, parallel
+from scenes import harm
 from tests.filters import recursions
 from tests.scenes import SAMPLES, db, in_calls, noise, system
 
@@ -67,6 +68,16 @@ def test_by_default_it_cancels_noise_under_speech_which_the_textbook_form_cannot
     )
     assert default < -13
     assert textbook > -6
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("share", [0, 0.5, 2])
+def test_the_default_step_does_not_follow_a_slow_wanted_signal(seed, share):
+    rng = np.random.default_rng(seed)
+    brain, eye = harm.eeg(rng, 16_000, 128), harm.blinks(rng, 16_000, 128)
+    errors = (NLMS(32, eps=eps).process(eye, brain + share * eye).error for eps in (None, 1e-6))
+    default, textbook = (db(brain[2000:], (error - brain)[2000:]) for error in errors)
+    assert default > 8 > 0 > textbook
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

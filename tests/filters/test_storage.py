@@ -10,21 +10,36 @@ from adaptive import ALGORITHMS, NLMS, AdaptiveError, FilteredXLMS, load
 from tests.scenes import db, system
 
 VERSION_1 = Path(__file__).with_name("version_1.zip")  # every filter after 300 samples, and its errors on 300 more
-MENDED = {"kalman"}  # since then: from their next block on, these learn by today's recursion
-UNTIL_NEXT_BLOCK = 384 - 300
+TEXTBOOK = VERSION_1.with_name("version_1_textbook.zip")  # the same with a step that was given, as eps or mu
 
 
-@pytest.mark.parametrize("name", ALGORITHMS)
-def test_a_version_1_file_continues_its_stream(name, tmp_path):
-    with zipfile.ZipFile(VERSION_1) as archive:
-        archive.extractall(tmp_path)
-    stream, loaded = np.load(tmp_path / "stream.npz"), load(tmp_path / f"{name}.filter")
-    saved = np.load(tmp_path / f"{name}.filter")
+def resumed(archive, name, folder):
+    """A saved filter's errors on the rest of its stream, those that it gave when it was saved, and the primary."""
+    with zipfile.ZipFile(archive) as files:
+        files.extractall(folder)
+    stream, loaded = np.load(folder / "stream.npz"), load(folder / f"{name}.filter")
+    saved = np.load(folder / f"{name}.filter")
     for part, held in loaded.__getstate__()["memory"].items():
         assert held.tobytes() == saved[f"memory.{part}"].tobytes()
-    error, same = loaded.process(stream["x"], stream["d"]).error, slice(UNTIL_NEXT_BLOCK if name in MENDED else None)
-    assert db((error - stream[name])[same], stream["d"]) < -150
-    assert db(error, stream[name]) < 1
+    return loaded.process(stream["x"], stream["d"]).error, stream[name], stream["d"]
+
+
+def saved_in(archive):
+    return [name.removesuffix(".filter") for name in zipfile.ZipFile(archive).namelist() if name.endswith(".filter")]
+
+
+@pytest.mark.parametrize("name", saved_in(TEXTBOOK))
+def test_a_version_1_file_continues_its_recursion_exactly(name, tmp_path):
+    error, expected, d = resumed(TEXTBOOK, name, tmp_path)
+    assert db(error - expected, d) < -150
+
+
+@pytest.mark.parametrize("name", saved_in(VERSION_1))
+def test_a_version_1_file_with_a_default_step_opens_whole_and_learns_by_todays(name, tmp_path):
+    error, expected, d = resumed(VERSION_1, name, tmp_path)
+    assert error[0] == pytest.approx(expected[0], abs=1e-12)
+    assert db(error - expected, d) < -25
+    assert db(error, expected) < 0.5
 
 
 def test_settings_with_arrays_and_starting_weights_are_kept(tmp_path):
