@@ -31,7 +31,7 @@ class Analysis:
         self._origins, (self._d, self._model, self._clock) = _fitted_from_rest(x, d.copy(), self._scales, taps)
         scaled = (x - self._origins) / self._scales
         self._x = scaled[: len(self._d)]
-        self._follower: Follower = Refiner(self._model, len(self._d))
+        self._follower: Follower = Refiner(self._model, self._x)
         self.dependent, self._curve = depends(*self._model.validation), LearningCurve()
         self._energies = np.array([energy(row) for row in self._model.validation])
         if track:
@@ -67,8 +67,10 @@ class Analysis:
         self._past = joined[len(d) :].copy()
         if len(d):
             error, centred = self._follower.follow(joined[: rows.start + len(d)], d), d - d.mean()
-            self._energies = self._energies + np.array([energy(centred), energy(error)])
             self._curve.add(abs(centred) ** 2, abs(error) ** 2)
+            if not self._model.is_held_out and isinstance(self._follower, Refiner):  # each record is a new band
+                error = d - self._follower.response.output(joined, rows[: len(d)])
+            self._energies = self._energies + np.array([energy(centred), energy(error)])
 
     def learning_curve(self) -> tuple[Array, Array]:
         ends, ratios = self._curve.points()

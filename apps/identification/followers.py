@@ -24,7 +24,7 @@ class Follower(ABC):
     def follow(self, x: Array, d: Array) -> Array:
         """Learn from the next stretch, and return the error made before learning.
 
-        `x` starts `response.stop - 1` samples before `d`, and may be overwritten.
+        `x` starts `response.stop - 1` samples before `d`.
         """
 
 
@@ -33,18 +33,21 @@ class Refiner(Follower):
 
     algorithm = "least squares"
 
-    def __init__(self, model: Model, rows: int) -> None:
-        self.response, self._ridge, self._rows = model.response, model.ridge, rows
-        self._known = model.autocorrelation[: len(model.response.weights)]
+    def __init__(self, model: Model, x: Array) -> None:
+        self.response, self._ridge, self._first_input, self._rows = model.response, model.ridge, x, len(x)
+        self._known: Array | None = None  # the input's autocorrelation so far
 
     def follow(self, x: Array, d: Array) -> Array:
-        old, rows = self.response, range(len(x) - len(d), len(x))
+        old, rows, lags = self.response, range(len(x) - len(d), len(x)), range(len(self.response.weights))
         error: Array = d - old.output(x, rows)
-        # About their means, so that the jump at a stretch's ends is not mistaken for excitation.
-        means = x.mean(axis=0)
-        x -= means
-        self._known = self._known + correlation(x, x, range(len(old.weights)))
-        regression = Regression(x, np.pad(error, (rows.start, 0)), [rows], range(old.first, old.stop), self._known)
+        means = self._first_input.mean(axis=0)  # left in, they would pass for knowledge of the gain at 0 Hz
+        x = x - means
+        if self._known is None:
+            self._known = correlation(self._first_input - means, self._first_input - means, lags)
+        self._known = self._known + correlation(x, np.concatenate([0 * x[: rows.start], x[rows.start :]]), lags)
+        regression = Regression(
+            x, np.pad(error, (rows.start, 0)), [rows], range(old.first, old.stop), self._known, continues=True
+        )
         change = regression.solve(Response(old.first, np.zeros_like(old.weights)), self._ridge).response
         self._rows += len(d)
         offset = old.offset + change.offset * len(d) / self._rows - (change.weights.sum(axis=0) @ means).item()

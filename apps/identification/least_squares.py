@@ -93,8 +93,14 @@ def correlation(x: Array, y: Array, lags: range) -> Array:
 class Regression:
     """The fit of d[frames] by x[frames, inputs] at some rows, for windows within `lags`."""
 
-    def __init__(self, x: Array, d: Array, rows: Sequence[range], lags: range, autocorrelation: Array) -> None:
-        """`autocorrelation` is that of x from lag 0, plus that of any earlier input which already fixed the weights."""
+    def __init__(
+        self, x: Array, d: Array, rows: Sequence[range], lags: range, autocorrelation: Array, *, continues: bool = False
+    ) -> None:
+        """`autocorrelation` is that of x from lag 0.
+
+        If x `continues` a stream, it is that of the whole stream, and the earlier rows count as fitted by zero weights.
+        """
+        self._continues = continues
         self._x, self._rows, self._lags, self._autocorrelation = x, rows, lags, autocorrelation
         self._forward, self._inverse = transforms(x)
         wanted = [slice(part.start, part.stop) for part in rows]
@@ -178,7 +184,7 @@ class Regression:
 
     def _unwanted(self, window: Response) -> list[range]:
         """The rows that the input reaches through this window, and that are not in the fit."""
-        start, stop = window.first, len(self._x) + window.stop - 1
+        start, stop = self._rows[0].start if self._continues else window.first, len(self._x) + window.stop - 1
         edges = [start, *itertools.chain.from_iterable((part.start, part.stop) for part in self._rows), stop]
         gaps = (range(max(low, start), min(high, stop)) for low, high in zip(edges[::2], edges[1::2], strict=True))
         return [gap for gap in gaps if gap]

@@ -18,6 +18,7 @@ _PENALTY_FLOOR = 8.0  # and any change of length this much in all, so that a few
 _FIRST_SPAN = 4096
 _LAG_THRESHOLD = 3.0  # times the noise that a lag explains by chance
 _GROWTH_THRESHOLD = 1000.0  # the same in all, for the window to grow: speech makes chance lumpy
+_MOST_SEARCH_RIDGE = 1e-2  # of the input's energy
 _PRECISION = 16  # an end of the window is found to one part in this many
 _POLISHED = 5e-5  # the last fit stops later than the search's, since music converges by fits and starts
 _UNSETTLED = 2.0  # first rows with this many times the others' error show a system that was not at rest
@@ -32,9 +33,9 @@ _LEAD_SHARE = 0.01  # if they hold this share of the response's energy
 class Model(NamedTuple):
     response: Response
     ridge: float
-    autocorrelation: Array
     first_row: int  # 0 if the system was at rest before the record
     validation: Array  # [2, rows]: the output about its mean, and the error to expect on unseen samples
+    is_held_out: bool  # or else that comes from the samples that were fitted
     is_one_event: bool  # a click or a step, which leaves nothing to test the fit on
     period: int | None  # of an input that repeats
     is_cut: bool  # the response reaches as far as the search did
@@ -78,16 +79,14 @@ class Record:
             <= _IDLE * self._d.var()
         )
         is_one_event = bool(is_idle and self._is_one_event())
-        if is_one_event or not self._is_typical(tests, final.response):
-            validation = self._cross_validated(final, first_row)
-        else:
-            validation = self._held_out(final, first_row, tests)
+        is_held_out = not is_one_event and self._is_typical(tests, final.response)
+        validation = self._held_out(final, first_row, tests) if is_held_out else self._cross_validated(final, first_row)
         return Model(
             response=final.response,
             ridge=_ridge(final),
-            autocorrelation=self._autocorrelation,
             first_row=first_row,
             validation=validation,
+            is_held_out=is_held_out,
             is_one_event=is_one_event,
             period=self._period,
             is_cut=not self._taps and final.response.stop >= self._span - self._span // _PRECISION,
@@ -108,7 +107,9 @@ class Record:
         first_span = self._span if self._taps or self._period else min(self._span, _FIRST_SPAN)
         fit = self._tuned(regression, Response(0, np.zeros((first_span, inputs))))
         while (stop := fit.response.stop) < self._span:
-            gains = regression.gains_by_lag(fit.response, self._span, _ridge(fit))[stop:] / max(fit.noise, 1e-300)
+            # A window that ends before the response begins has tiny weights, and a ridge that would hide the rest.
+            ridge = min(_ridge(fit), _MOST_SEARCH_RIDGE * np.trace(self._autocorrelation[0]).real)
+            gains = regression.gains_by_lag(fit.response, self._span, ridge)[stop:] / max(fit.noise, 1e-300)
             surplus = np.cumsum(gains - _LAG_THRESHOLD * inputs)
             # Counted from the last low point, so that a late echo does not pay for the empty lags before it.
             significant = np.flatnonzero(surplus - np.minimum.accumulate(np.minimum(surplus, 0)) > _GROWTH_THRESHOLD)

@@ -137,6 +137,7 @@ def test_g168_paths(model):
     rows = rows[rows["model"] == f"D.{model}"]
     path, x = rows["coefficient"] * rows["gain"], noise(np.random.default_rng(model), 8000)
     assert misalignment(identify(x, heard(x, path, 40)).response, path) < -40
+    assert misalignment(identify(x, heard(x, path, 40), filter=NLMS(len(path))).response, path) < -40
 
 
 @pytest.mark.parametrize("room", ROOMS)
@@ -216,6 +217,19 @@ def test_sweeps_with_and_without_silence(method, silence):
     found = identify(x, heard(x, path, 60))
     assert misalignment(found.response, path) < -30
     assert (found.fit > 99, found.drift_ppm) == (True, 0)
+
+
+def test_a_sweep_behind_a_long_delay():
+    x, path = np.pad(chirp(np.arange(60000), 2e-4, 60000, 0.5, "logarithmic", -90), 20000), room(3000, 9000)
+    assert misalignment(identify(x, heard(x, path, 50)).response, path) < -40
+
+
+def test_a_sweep_that_outlasts_a_record(monkeypatch):
+    monkeypatch.setattr(identifier, "_RECORD_SAMPLES", 2**15)
+    x, path = np.pad(chirp(np.arange(100_000), 0, 100_000, 0.5), (0, 2000)), room(1000, 100)
+    found = identify(x, heard(x, path, 60))
+    assert misalignment(found.response, path) < -40
+    assert found.fit > 99
 
 
 @pytest.mark.parametrize("pole", [0, 0.99])
