@@ -19,6 +19,7 @@ from .report import Report, counted
 
 _FORECAST_SHOWN = 8
 _PLOTTED_SAMPLES = 500
+_TAPS = 16  # of a named filter: spare ones slow a gradient filter down
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-order", type=int, default=64, metavar="N", help="the most past samples to weigh (default: 64)"
     )
     parser.add_argument("--residual", action="store_true", help="write what cannot be predicted, to audio or .npy")
-    algorithm.add_arguments(parser, "the past samples that it weighs (default: --max-order)")
+    algorithm.add_arguments(parser, f"the past samples that it weighs (default: {_TAPS})")
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -111,9 +112,9 @@ def run(arguments: argparse.Namespace) -> Report:
 
 
 def _predictor(arguments: argparse.Namespace) -> Predictor:
-    order = arguments.max_order if arguments.taps is None else arguments.taps
     if algorithm.is_named(arguments):
-        return Predictor(horizon=arguments.horizon, filter=algorithm.build(arguments, order))
+        return Predictor(horizon=arguments.horizon, filter=algorithm.build(arguments, _TAPS))
+    order = arguments.max_order if arguments.taps is None else arguments.taps
     return Predictor(horizon=arguments.horizon, max_order=order)
 
 
