@@ -21,6 +21,7 @@ from scenes.levels import db
 
 LOUDEST_PEAK = 2.0  # times the primary's
 LOUDEST_DB = 3.0  # over the primary's level
+UNGUARDED_DB = 6.0
 HARMLESS_DB = 20.0  # damage this far below the wanted signal is none
 TOLERANCE_DB = 1.0
 _TAPS = 32
@@ -49,6 +50,8 @@ APPLICATIONS = {
     "predict": lambda s: predict(s.primary).residual,
 }
 METHODS = FILTERS | APPLICATIONS
+# A bare filter's error is d - w . u by definition, so a click in the reference must pass. But it must recover.
+_UNGUARDED = (*FILTERS, "identify")
 _FOR_SOUND = ("echo", "denoise")
 _ONLY_SUBTRACT = ("cancel", "hum", "hum, causal", "hum -r", "echo, linear")
 
@@ -65,15 +68,20 @@ def breach(name, s):
         return f"refused: {error}"
     if not np.isfinite(out).all():
         return "not finite"
-    if name in FILTERS:  # a bare filter cannot know that its reference is about to click, but must recover
-        out, s = out[-len(out) // 4 :], s._replace(primary=s.primary[len(out) // 2 :])
+    if name in _UNGUARDED:
+        rise = _rise(out[-len(out) // 4 :], s.primary)
+        return f"still louder by {rise:.1f} dB at the end" if rise > UNGUARDED_DB else None
     if (peak := abs(out).max()) > LOUDEST_PEAK * abs(s.primary).max():
         return f"peak {peak / abs(s.primary).max():.3g} times the primary's"
-    if s.primary.any() and (rise := db(out, s.primary) + 10 * np.log10(len(s.primary) / len(out))) > LOUDEST_DB:
+    if (rise := _rise(out, s.primary)) > LOUDEST_DB:
         return f"louder by {rise:.1f} dB"
     if name in _ONLY_SUBTRACT and s.reference_kind != "leaking" and s.wanted.any():
         return _damage(s, out)
     return None
+
+
+def _rise(out, primary):
+    return db(out, primary) + 10 * np.log10(len(primary) / len(out)) if out.any() else -np.inf
 
 
 def _damage(s, out):

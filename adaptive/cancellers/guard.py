@@ -26,7 +26,7 @@ from numpy.typing import DTypeLike
 
 from ..compiler.arrays import Array, aligned_zeros
 from ..compiler.denormals import flush_denormals, restore_denormals
-from ..compiler.elementary import ONE, TINY, ZERO, exp2
+from ..compiler.elementary import ONE, TINY, ZERO, Single, exp2
 from ..compiler.fields import get, put
 from ..compiler.jit import inline, kernel, subroutine
 from ..compiler.scalars import power_of
@@ -76,7 +76,7 @@ _SCORE = np.dtype(
         *((name, _NOISE) for name in ("noise", "white_noise")),
     ]
 )
-_SINGLE_GAINS = np.float32([0, 1, 0.5, *np.zeros(CANDIDATES - 3)])  # at which a lone estimate is tried
+_SINGLE_GAINS = np.pad(np.array([0, 1, 0.5], np.float32), (0, CANDIDATES - 3))  # at which a lone estimate is tried
 
 
 class Guard(NamedTuple):
@@ -128,7 +128,7 @@ def subtract_all(guard: Guard, primary: Array, estimate: Array, out: Array) -> f
 
 
 @inline
-def step(guard: Guard, d: complex, candidates: Vector, heard: float) -> complex:
+def step(guard: Guard, d: complex, candidates: Vector, heard: Single) -> complex:
     """What to subtract from one sample, given CANDIDATES estimates of it and the reference's power there."""
     score, offsets = guard.score[0], load(guard.past, 0, candidates)
     errors = d - candidates - offsets
@@ -217,13 +217,12 @@ def _weigh(score: Any, energies: Vector, steps: Vector) -> None:
 
 
 @inline
-def _noise(score: Any, noise: Any, energies: Vector, rate: float) -> float:
+def _noise(score: Any, noise: Any, energies: Vector, rate: Single) -> Single:
     """The power that the best estimate leaves. On the first few samples, one is right by chance."""
     count, left = np.float32(score.filled), _least(energies) if score.age > _TICK else lane(energies, 0)
     noise.usual += rate * (left / count - noise.usual)
     noise.recent += (left - count * noise.recent) / np.float32(min(score.filled + _TICK, score.age))
-    power: float = max(noise.recent, _QUIETEST * noise.usual, TINY)
-    return power
+    return max(noise.recent, _QUIETEST * noise.usual, TINY)
 
 
 @inline

@@ -74,7 +74,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
             _solve(gram, loading, state.factor[index], gains)
             for i in range(order):
                 move_along(channel.weights, parameters.step.mu * gains[i], lines, n - i, taps)
-        account(channel, line_power, chunk.d[n], chunk.y[n])
+        account(channel, line_power, chunk.d[n], chunk.y[n], step_size.is_levelled(parameters.step))
 
 
 @inline

@@ -98,7 +98,7 @@ def _step(channel: Channel, step: Step, line_power: float, d: complex, y: comple
     if step.law == step_size.CONSTANT:
         return step.mu
     size = step_of(channel, step, line_power, d)
-    account(channel, line_power, d, y)
+    account(channel, line_power, d, y, step_size.is_levelled(step))
     return size
 
 

@@ -11,6 +11,7 @@ from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.simd import Pointer
 from ..dsp.correlate import add_correlation, dot
+from . import step_size
 from .delay_line import let_go, row, rows_of
 from .one_sample import take_sample
 from .signals import Signals, Span
@@ -75,6 +76,6 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
         if adapt:
             line_power = power(filtered, n, taps)
             move_along(channel.weights, step_of(channel, parameters.step, line_power, d) * (d - y), filtered, n, taps)
-            account(channel, line_power, d, y)
+            account(channel, line_power, d, y, step_size.is_levelled(parameters.step))
     let_go(filtered, taps - 1, chunk)
     let_go(drives, length - 1, chunk)

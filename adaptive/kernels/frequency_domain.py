@@ -4,6 +4,7 @@ A block's outputs need none of its later samples, so a partly filled block is co
 and there is no delay. The weights move when the block is full.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..compiler.jit import inline, kernel
 from ..compiler.runs import clear
 from ..compiler.scalars import power_of
 from ..compiler.simd import Pointer, lanes, load, maximum, move, pointer, store, tiny, zeros
+from ..dsp.correlate import scale
 from ..dsp.partitioned import (
     Spectra,
     Transform,
@@ -35,6 +37,7 @@ from .signals import Signals, Span, span_of
 SCRATCH_ROWS = 5
 TURNS = 3  # partitions constrained at each block, beside the first
 _SURGE = 2.0  # a sample with this many times the energy of any whole block before it
+_TOO_LOUD = 4.0  # times the primary's energy: an estimate this loud, as after a change of gain, is scaled back
 _SMOOTHING = 0.125  # a bin that dips by chance must not get a huge step, which the constraint would spread
 _CHANCE = 0.05  # coherence of error and estimate that two voices seldom exceed
 _TAIL = 0.1  # of the Kalman filter's prior: most responses decay, but one that comes late must be learned too
@@ -197,6 +200,10 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
             kalman.presume(belief, progress.gain, gain)
         progress.gain = gain
         kalman.update(belief, transform, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
+    elif progress.estimate > _TOO_LOUD * progress.primary and progress.gauge.error > _TOO_LOUD * progress.gauge.primary:
+        size = inputs.references * inputs.partitions * 2 * inputs.bins
+        scale(belief.weights.first, size, math.sqrt(progress.primary / progress.estimate))
+        progress.gauge.error = progress.gauge.primary
     elif path_gain.gain(progress.gauge) > 0:
         _normalise(inputs, error, belief.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
         _descend(belief.weights, inputs, error)

@@ -118,7 +118,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
             step_size.observe(channel.levels[0], line_power / channel.taps, d, y)
             if step_size.review_is_due(channel.levels[0], channel.taps):
                 _fold(channel, state)
-            renew(channel)
+            renew(channel, parameters.eps == 0)
 
 
 @inline

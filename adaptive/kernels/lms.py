@@ -184,7 +184,7 @@ def filter_directly(channel: Channel, work: Work, parameters: Parameters, start:
             count, fresh, sums = prepare_block(channel, work, parameters, n, stop, sums)
             overlaps = learn_block(channel, work, parameters, n, count, _estimates(channel, n, work.block), overlaps)
             _update(channel, work, parameters, n, count)
-            renew(channel)
+            renew(channel, step_size.is_levelled(parameters.step))
             n += count
 
 
@@ -209,7 +209,7 @@ def _sample_by_sample(channel: Channel, work: Work, parameters: Parameters, star
                     w[k] += gain * v[k]
         else:
             move_along(weights, gain, channel.lines, n, taps)
-        renew(channel)
+        renew(channel, step_size.is_levelled(parameters.step))
 
 
 @inline
@@ -247,7 +247,7 @@ def learn_block(
         overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, True, False)
     else:
         overlaps = _solve(channel, work, parameters, n, count, estimates, overlaps, False, False)
-    if parameters.step.law >= step_size.LEVELLED:
+    if step_size.is_levelled(parameters.step):
         d, y, drives = load(work.d, n, estimates), load(work.y, n, estimates), load(work.drives, 0, estimates)
         step_size.observe_block(channel.levels[0], count, load(work.powers, 0, estimates), d, y, drives)
     return overlaps

@@ -82,7 +82,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
     start = 0
     while start < chunk.frames:
         stop = chunk.frames
-        if adapt and parameters.step.law >= step_size.LEVELLED:  # a review needs the weights up to date
+        if adapt and step_size.is_levelled(parameters.step):  # a review needs the weights up to date
             stop = min(stop, start + step_size.until_review(channel.levels[0], span(channel)))
         if stop - start >= segments.size and parameters.keep == 1 and _is_even(channel, start, stop):
             _by_segments(channel, work, parameters, segments, start, stop, adapt)
@@ -134,7 +134,7 @@ def _by_segments(
         _correlate(segments, pointer(channel.lines.first, first), taps - 1, piece, segments.overlaps, True)
         _learn(channel, work, parameters, segments, first, last)
         _update(segments, channel.weights.first, taps, piece, last - first)
-        renew(channel)
+        renew(channel, step_size.is_levelled(parameters.step))
 
 
 @inline
@@ -149,7 +149,7 @@ def _learn(channel: Channel, work: Work, parameters: Parameters, segments: _Segm
         move(pointer(segments.gains, n - first), work.gains, count)
         if n + count < last:
             _pass_on(pointer(channel.lines.first, n), channel.taps, work.gains, count, overlaps, estimates, last - n)
-            renew(channel)
+            renew(channel, step_size.is_levelled(parameters.step))
         n += count
 
 

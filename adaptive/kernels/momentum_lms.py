@@ -6,6 +6,7 @@ from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.simd import Pointer, like
 from ..dsp.correlate import add_conjugate, add_scaled, scale
+from . import step_size
 from .delay_line import row, rows_of
 from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
@@ -57,4 +58,4 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
                 scale(row(velocity, r, 0), size, parameters.momentum)
                 add_conjugate(row(velocity, r, 0), gain, row(channel.lines, r, n), size)
                 add_scaled(row(channel.weights, r, 0), 1.0, row(velocity, r, 0), size)
-            account(channel, line_power, d, y)
+            account(channel, line_power, d, y, step_size.is_levelled(parameters.step))

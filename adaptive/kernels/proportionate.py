@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..compiler.jit import inline, kernel
 from ..compiler.simd import Pointer, conj, fma, head, inner, lanes, like, load, magnitudes, store, tiny, total, zeros
+from . import step_size
 from .delay_line import row
 from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
@@ -56,7 +57,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
             slope = parameters.proportion * span(channel) / size if sized else 0.0
             gain = step_of(channel, parameters.step, even * line_power + slope * weighted_power, d) * (d - y)
             _update(channel, n, like(d, gain), even, slope)
-            account(channel, line_power, d, y)
+            account(channel, line_power, d, y, step_size.is_levelled(parameters.step))
 
 
 @inline

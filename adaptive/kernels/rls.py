@@ -93,7 +93,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
                 for k in range(channel.taps):
                     w[k] += share[k] * (scaling * (d - y))
             _downdate(inverse, z, scaling, 1 / parameters.forgetting)
-        account(channel, line_power, d, y)
+        account(channel, line_power, d, y, parameters.eps == 0)
 
 
 @inline

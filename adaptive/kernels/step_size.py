@@ -35,6 +35,7 @@ _SURGE = 8.0  # unless the reference has risen by that over this, as in a blink
 _KNEE = 500.0  # the r beyond which the step falls with its square
 _FIT_KNEE = 50.0  # and a sample's weight in a least-squares fit
 _FAINTEST = 1e-36  # a power whose inverse fits in float32
+_TOO_LOUD = 4.0  # times the primary's power, lastingly
 _LEARNED = 0.3  # of what a Kalman filter learns from a sample: neighbouring delay lines are alike
 _LEAST_MISALIGNMENT = 0.002  # of the path's gain: enough to keep tracking
 _REVIEW_TAPS = 2  # the weights' heading is judged over this many lengths of the filter
@@ -65,6 +66,12 @@ class Step(NamedTuple):
     law: int
     mu: float
     eps: float = 0.0
+
+
+@inline
+def is_levelled(step: Step) -> bool:
+    """Whether the step follows the levels, as every default one does."""
+    return step.law >= LEVELLED
 
 
 @inline
@@ -129,6 +136,20 @@ def until_review(levels: Any, taps: int) -> int:
 
 
 @inline
+def scale_back(levels: Any, weights: Pointer, size: int) -> None:
+    """Weights whose estimate has become far louder than the primary would take long to unlearn, as after a change of
+    gain. Bring them down to its level, as Speex resets its filter. Call this when a review is due."""
+    sums, lasting = levels.sums, levels.lasting
+    if sums.estimate > _TOO_LOUD * sums.primary and lasting.estimate > _TOO_LOUD * lasting.primary:
+        power = max(sums.primary / sums.estimate, lasting.primary / lasting.estimate)
+        for k in range(size):
+            weights[k] *= math.sqrt(power)
+        sums.estimate, lasting.estimate = power * sums.estimate, power * lasting.estimate
+        sums.error, levels.recent.error, lasting.error = sums.primary, levels.recent.primary, lasting.primary
+        levels.octaves = 0.0
+
+
+@inline
 def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -> None:
     """Renew the levels if a tick has ended. The weights are `size` real numbers, and their trail twice that."""
     if levels.elapsed < TICK:
@@ -145,7 +166,7 @@ def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -
     levels.elapsed = 0
     levels.peak_reference = max(levels.peak_reference, lasting.reference)
     if lasting.reference > 0 and lasting.primary > 0:
-        levels.certainty = 1 / (_presumed_gain(levels) * math.exp2(levels.octaves))
+        levels.certainty = 1 / max(_presumed_gain(levels) * math.exp2(levels.octaves), taps * _FAINTEST)
 
 
 @inline

@@ -116,15 +116,17 @@ def step_of(channel: Channel, step: step_size.Step, line_power: float, d: comple
 
 
 @inline
-def account(channel: Channel, line_power: float, d: complex, y: complex) -> None:
+def account(channel: Channel, line_power: float, d: complex, y: complex, is_levelled: bool) -> None:
     """Count one sample into the levels, after its update."""
     step_size.observe(channel.levels[0], line_power / span(channel), d, y)
-    renew(channel)
+    renew(channel, is_levelled)
 
 
 @inline
-def renew(channel: Channel) -> None:
-    """Renew the levels if a tick has ended."""
+def renew(channel: Channel, is_levelled: bool) -> None:
+    """Renew the levels if a tick has ended. Only a levelled step may also scale the weights back."""
     weights = channel.weights
     size = weights.references * weights.stride * parts(weights.first)
+    if is_levelled and step_size.review_is_due(channel.levels[0], span(channel)):
+        step_size.scale_back(channel.levels[0], floats(weights.first), size)
     step_size.renew(channel.levels[0], span(channel), floats(weights.first), floats(channel.trail), size)

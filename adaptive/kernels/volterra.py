@@ -90,7 +90,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
         gain = step_of(channel, parameters.step, line_power + power(products, 0, pairs), d) * (d - y)
         move_along(channel.weights, gain * balance, products, 0, pairs)
         move_along(linear, gain, lines, n, taps)
-        account(channel, line_power, d, y)
+        account(channel, line_power, d, y, step_size.is_levelled(parameters.step))
 
 
 @inline
@@ -99,7 +99,8 @@ def _balance(channel: Channel, line_power: float, d: complex) -> float:
     levels = channel.levels[0]
     if levels.certainty == 0 or line_power == 0:
         return 0.0
-    level = max(levels.peak_reference, line_power / span(channel))
+    # By the loudest line so far, not the loudest average: what v learns between rare peaks is multiplied at the next.
+    level = levels.peak_reference = max(levels.peak_reference, line_power / span(channel))
     return step_size.fit_weight(levels, span(channel), line_power, power_of(d)) / math.sqrt(_KURTOSIS * level)
 
 

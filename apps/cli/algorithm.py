@@ -6,7 +6,7 @@ import json
 from typing import Any
 
 from adaptive import ALGORITHMS, AdaptiveError, Filter
-from adaptive.signals import open_signal
+from adaptive.signals import Signal, open_signal
 
 
 def add_arguments(parser: argparse.ArgumentParser, taps: str) -> None:
@@ -32,11 +32,18 @@ def is_named(arguments: argparse.Namespace) -> bool:
 def build(arguments: argparse.Namespace, default_taps: int) -> Filter[Any]:
     """The filter that the command line describes: NLMS, unless it names another."""
     kind = ALGORITHMS[arguments.algorithm or "nlms"]
-    settings = dict(map(_setting, arguments.set)) | ({} if arguments.mu is None else {"mu": arguments.mu})
+    given = map(_setting, arguments.set)
+    settings = {name: value.read()[:, -1] if isinstance(value, Signal) else value for name, value in given}
+    settings |= {} if arguments.mu is None else {"mu": arguments.mu}
     known = [field.name for field in dataclasses.fields(kind) if field.name != "taps"]
     if unknown := [name for name in settings if name not in known]:
         raise AdaptiveError(f"{kind.name} has no setting {unknown[0]!r}: it takes {', '.join(known)}.")
     return kind(default_taps if arguments.taps is None else arguments.taps, **settings)
+
+
+def setting_files(arguments: argparse.Namespace) -> list[Signal]:
+    """The files that settings are read from. They are inputs too."""
+    return [value for _, value in map(_setting, getattr(arguments, "set", [])) if isinstance(value, Signal)]
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -49,4 +56,4 @@ def _setting(text: str) -> tuple[str, Any]:
             f"0{value}" if value.startswith(".") and value[1:2].isdigit() else value
         )
     except json.JSONDecodeError:
-        return name.replace("-", "_"), open_signal(value).read()[:, -1]
+        return name.replace("-", "_"), open_signal(value)

@@ -12,6 +12,8 @@ from adaptive.signals import Signal, require_writable
 from adaptive.signals.atomic import claim
 from adaptive.signals.recording import PIPE
 
+from . import algorithm
+
 SIGNAL = "a file, FILE:CHANNELS by name or number from 1, or - for WAV on a pipe"
 REFERENCE = "a second file, or a channel of the first by name or number"
 _PICTURES = (".png", ".svg", ".pdf")
@@ -76,6 +78,9 @@ def check_outputs(arguments: argparse.Namespace, inputs: Iterable[Signal | None]
     paths = [path for path in (arguments.output, arguments.plot, *others) if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
         raise AdaptiveError("Two outputs have the same name: give each its own.")
-    signals = [signal for signal in inputs if signal is not None]
+    signals = [signal for signal in inputs if signal is not None] + algorithm.setting_files(arguments)
+    loaded = getattr(arguments, "load", None)
     for path in paths:
+        if loaded and path not in others and path.exists() and loaded.exists() and path.samefile(loaded):
+            raise AdaptiveError(f"{path} is the filter to load, and only --save replaces it: choose another name.")
         require_writable(path, signals, force=arguments.force)

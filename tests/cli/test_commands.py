@@ -106,7 +106,7 @@ def test_it_sits_in_a_pipe():
     )
     Path("piped.wav").write_bytes(piped.stdout)
     np.testing.assert_array_equal(read("piped.wav"), read("file.wav"))
-    assert b"nlms" in piped.stderr
+    assert b"Chose kalman" in piped.stderr
     with Path("redirected.wav").open("wb") as file:
         subprocess.run([*COMMAND, "filter", "both.wav", "-r", "2", "-o", "-"], stdout=file, check=True)
     with wave.open("redirected.wav") as file:
@@ -231,3 +231,16 @@ def test_filter_works_under_an_offset():
     np.save("x.npy", x), np.save("d.npy", 5000 + np.convolve(x, [1, 0.5])[:8000] + 0.01 * rest)
     figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
     np.testing.assert_allclose(np.load("e.npy")[4000:], 5000, atol=0.2)
+
+
+def test_a_file_of_settings_or_a_loaded_filter_is_never_replaced():
+    np.save("path.npy", [0.0, 1.0])
+    figures("filter", "noisy.flac", "-r", "reference.flac", "-o", "first.wav", "--save", "state.npy")
+    for name, words in {
+        "path.npy": ("--algorithm", "filtered-x", "--set", "secondary_path=path.npy"),
+        "state.npy": ("--load", "state.npy"),
+    }.items():
+        before = Path(name).read_bytes()
+        status, _, said = run("filter", "noisy.flac", "-r", "reference.flac", "-o", name, "--force", *words)
+        assert (status, Path(name).read_bytes()) == (1, before)
+        assert "choose another name" in said

@@ -198,3 +198,11 @@ def test_a_bad_sample_is_found_at_every_place_in_either_signal(dtype, value):
         for name, signals in ("x", (spoiled, clean)), ("d", (clean, spoiled)):
             with pytest.raises(AdaptiveError, match=rf"{name}\[{place}\]"):
                 nlms.process(*signals)
+
+
+def test_minutes_of_a_silent_primary_leave_the_default_step_finite_and_able_to_learn():
+    x, d, _ = system(12, 4, 20_000, "f4")
+    nlms, loud = NLMS(4), np.tile(x, 160)
+    nlms.process(x, d)
+    assert np.isfinite(nlms.process(loud, 0 * loud).error).all()
+    assert db(nlms.process(x, d).error[-2000:], d[-2000:]) < -50
