@@ -160,6 +160,7 @@ class BlockCleaner(Cleaner):
     """
 
     block: int
+    _in_threads = True  # or else `_clean_channels` gets all the channels at once
 
     @abstractmethod
     def _start_channels(self, channels: int, references: int) -> None:
@@ -171,7 +172,7 @@ class BlockCleaner(Cleaner):
 
     def _start(self, channels: int, references: int) -> None:
         self._start_channels(channels, references)
-        self._waiting, self._held = _Blocks.silent(channels, references, self.block), 0
+        self._waiting, self._held = Blocks.silent(channels, references, self.block), 0
 
     def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
         """A frame that goes in at place p of a block brings out place p + 1 of the last block that was cleaned."""
@@ -199,14 +200,14 @@ class BlockCleaner(Cleaner):
     def _clean_run(self, signal: Array, reference: Array | None, out: Array, start: int, stop: int) -> None:
         """Many whole blocks at once, when none is half full."""
         last, lag = self._waiting, self.block - 1
-        run = _Blocks.silent(signal.shape[1], last.reference.shape[1], stop - start)
+        run = Blocks.silent(signal.shape[1], last.reference.shape[1], stop - start)
         run.signal[:] = signal[start:stop]
         if reference is not None:
             run.reference[:] = reference[start:stop]
         in_parallel(
             lambda share: self._clean_channels(run, share.start, share.stop),
             len(run.channels),
-            run.signal.size * _WORK_PER_SAMPLE,
+            run.signal.size * _WORK_PER_SAMPLE if self._in_threads else 0,
         )
         out[start : start + lag], out[start + lag : stop] = last.out[1:], run.out[:-lag]
         last.signal[-1], last.out[:] = run.signal[-1], run.out[-self.block :]
@@ -216,12 +217,12 @@ class BlockCleaner(Cleaner):
         frame: Array = self._waiting.signal[self._held - 1]
         return frame
 
-    def _clean_channels(self, blocks: "_Blocks", first: int, last: int) -> None:
+    def _clean_channels(self, blocks: "Blocks", first: int, last: int) -> None:
         for index in range(first, last):
             self._clean_channel(index, *blocks.channels[index])
 
 
-class _Blocks:
+class Blocks:
     """Buffers of float32, seen as [frames, channels] and as each channel's contiguous arguments."""
 
     def __init__(self, *buffers: Array) -> None:

@@ -16,6 +16,7 @@ from pesq import pesq
 from scipy.linalg import solve_toeplitz
 from scipy.signal import correlate, fftconvolve
 
+from adaptive import NLMS
 from adaptive.apps.echo import cancel_echo
 from benchmarks.common import DATA, advance, at_level, fastest, pcm_frames, print_table, ratio_db, read
 from scenes.calls import random_call
@@ -70,6 +71,7 @@ def aec3(mic, far):
 METHODS = {
     "adaptive": functools.partial(cancel_echo, rate=RATE),
     "adaptive, linear": functools.partial(cancel_echo, rate=RATE, linear=True),
+    "with NLMS": lambda mic, far: cancel_echo(mic, far, RATE, filter=NLMS(4096)),
     "SpeexDSP": speex,
     "WebRTC AEC3": aec3,
 }

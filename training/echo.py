@@ -19,10 +19,10 @@ from torch import nn
 
 from adaptive.apps.echo import network
 from adaptive.apps.echo.bands import BANDS, pooling
-from adaptive.apps.echo.canceller import framing
-from adaptive.apps.echo.evidence import FEATURES
+from adaptive.apps.echo.canceller import PATH, framing
+from adaptive.apps.echo.features import FEATURES
 from adaptive.apps.echo.suppressor import Suppressor
-from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
+from adaptive.cancellers.aligned.canceller import AlignedCanceller
 from adaptive.dsp import stft
 from scenes.calls import random_call
 from scenes.sources import RATE
@@ -83,10 +83,10 @@ def example(rng, voices, noises, weights):
     call = random_call(rng, voices, noises, BLOCKS * block / rate + 0.01)
     wanted = call.near + call.noise * (NOISE_KEPT if call.echo.any() else 1)
     mic, far, wanted = (soxr.resample(x, RATE, rate)[: BLOCKS * block].copy() for x in (call.mic, call.far, wanted))
-    error, features = np.empty_like(mic), np.empty((BLOCKS, FEATURES * BANDS), np.float32)
-    report = AlignedCanceller(rate, block, 1, PathModel()).process(mic, far[None], error)
-    suppressor = Suppressor(rate, block, overlap, 1, PathModel().longest_delay, weights)
-    suppressor.process(mic, far[None], error.copy(), report, features)
+    error, features = np.empty_like(mic), np.zeros((BLOCKS, FEATURES * BANDS), np.float32)
+    report = AlignedCanceller(rate, block, 1, PATH).process(mic, far[None], error)
+    suppressor = Suppressor(rate, block, overlap, 1, PATH.longest_delay, weights)
+    suppressor.process(mic, error.copy(), report, features)
 
     window = stft.windows(2 * block, block, overlap)[0].astype(np.float32) / (mic.std() * block)
     frames = np.lib.stride_tricks.sliding_window_view(np.pad([error, wanted], ((0, 0), (block, 0))), 2 * block, 1)

@@ -1,7 +1,10 @@
 """Follows the slip between the loudspeaker's clock and the microphone's.
 
-An echo that comes t samples later than its estimate y leaves the error -t * dy/dn. That measures t, and a Kalman
-filter on the timing and its rate of change turns the measurements into corrections of the far end's delay.
+An echo that comes t samples later than its estimate y leaves the error -t * dy/dn. That measures t, bin by bin:
+
+    t = sum of w * Im(conj(E) * Y) / N, over the sum of w^2 * |Y|^2 / N,      at frequency w, with N the error's power
+
+A Kalman filter on the timing and its rate of change turns the measurements into corrections of the far end's delay.
 """
 
 from typing import Any
@@ -33,7 +36,7 @@ def new_clock(block: int) -> Array:
 def track_drift(clock: Any, block: int, bins: int, mic: Pointer, error: Pointer, noise: Pointer) -> float:
     """The samples to add to the delay, from a block's spectra and the recent power of its error."""
     lateness = information = np.float32(0)
-    for k in range(block - block // 8):  # the aligner's band
+    for k in range(block - block // 8):  # the fractional delay's band
         y_real, y_imaginary = mic[k] - error[k], mic[bins + k] - error[bins + k]
         power = error[k] * error[k] + error[bins + k] * error[bins + k]
         weight = np.float32(k) / (noise[k] + power + FAINTEST)

@@ -1,5 +1,8 @@
 """Finds the delay of an echo's strongest arrival, by a running cross-correlation of whitened signals.
 
+    r[lag] = ifft(sum over recent blocks of conj(X[lag]) * D / sqrt(Sxx * Sdd))
+
+With Sxx and Sdd the recent powers, this is the smoothed coherence transform (Knapp and Carter, 1976).
 The correlation is kept as one cross-spectrum for each block of lag, so it costs no long transform. Only the
 lowest bins take part: they hold the speech, and drift smears them least.
 """

@@ -199,6 +199,7 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
         if gain != progress.gain:
             kalman.presume(belief, progress.gain, gain)
         progress.gain = gain
+        kalman.find_floor(transform, inputs, scratch)
         kalman.update(belief, transform, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
     elif progress.estimate > _TOO_LOUD * progress.primary and progress.gauge.error > _TOO_LOUD * progress.gauge.primary:
         size = inputs.references * inputs.partitions * 2 * inputs.bins

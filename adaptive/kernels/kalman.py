@@ -117,14 +117,13 @@ def presume(belief: Belief, old_gain: float, gain: float) -> None:
 def update(
     belief: Belief, transform: Transform, inputs: Spectra, error: Pointer, change: float, gain: float, scratch: Pointer
 ) -> None:
-    """Learn from E. `change` is q, `gain` the one presumed, and `scratch` three rows.
+    """Learn from E. `change` is q, `gain` the one presumed, and `scratch` three rows: `find_floor` fills the first.
 
     `error` is left holding E / (R + N).
     """
     weights, bins, v = belief.weights, belief.weights.bins, zeros(error, 1)
     floor, learning, arriving = scratch, pointer(scratch, bins), pointer(scratch, 2 * bins)
     mean_power = pointer(belief.rows, 2 * bins)
-    _find_floor(transform, inputs, floor)
     _expect_error(belief, inputs, floor)
     _weigh_error(belief, transform, error, _LEARNED * (1 - change), learning)
     count = weights.references * weights.partitions
@@ -152,8 +151,8 @@ def update(
 
 
 @inline
-def _find_floor(transform: Transform, inputs: Spectra, floor: Pointer) -> None:
-    """The least S. Only what lasts through all the partitions counts, so a voice costs no speed of convergence."""
+def find_floor(transform: Transform, inputs: Spectra, floor: Pointer) -> None:
+    """The least S, with a spare row after it. Only what lasts through all the partitions counts, and no voice does."""
     bins, v = inputs.bins, zeros(floor, 1)
     for k in range(0, bins, lanes(v)):
         lasting = v

@@ -49,6 +49,7 @@ class Stream:
         self.signal, self.reference, self.shift = signal, reference, 0
         self.before, self.after = Meter(detailed=detailed), Meter(detailed=detailed)
         self._other: Queue | None = None
+        self._lead = 0
         if reference is None:
             self._own = Queue(signal.blocks(gaps=gaps))
         else:
@@ -59,6 +60,12 @@ class Stream:
         if self._other is not None:
             self.shift = find_shift(self._own.peek(frames), self._other.peek(frames))
             self._other.delay(self.shift)
+
+    def lead(self, frames: int) -> Array:
+        """The start of the reference, which from then on runs that far ahead of the signal."""
+        assert self._other is not None
+        self._lead += frames
+        return self._other.take(frames)
 
     def cleaned(self, clean: Callable[[Pairs], Iterable[Array]], advance: Callable[[int], None]) -> Iterator[Array]:
         blocks = followed(self.before.watch(self._own), advance)
@@ -90,10 +97,10 @@ class Stream:
                     f"The reference was {'delayed' if self.shift > 0 else 'advanced'} "
                     f"by {lasting(abs(self.shift), rate)} to match."
                 )
-            if self._other.padded + min(0, self.shift) > _SHORT_REFERENCE * frames:
+            missing = self._other.padded - self._lead
+            if missing + min(0, self.shift) > _SHORT_REFERENCE * frames:
                 report.warnings.append(
-                    f"The reference ended {lasting(self._other.padded, rate)} early, "
-                    "and was taken as silent from there."
+                    f"The reference ended {lasting(missing, rate)} early, and was taken as silent from there."
                 )
         return report
 

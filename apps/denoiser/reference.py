@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from adaptive.cancellers.aligned.canceller import AlignedCanceller, PathModel
+from adaptive.cancellers.aligned.alignment import PathModel
+from adaptive.cancellers.aligned.canceller import AlignedCanceller
 from adaptive.compiler.arrays import Array
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.jit import kernel
@@ -27,6 +28,7 @@ _PATH = PathModel(
     quick_change=0.1,
     distorts=False,
     may_be_short=False,
+    guard_memory=0.125,  # a voice may start to leak into the reference at any moment
 )
 _FAINT_RESIDUE_DB = 14.0  # what a canceller leaves varies with the voice, and firm suppression would take both
 _MARGIN_SECONDS = 0.002  # of the filter ahead of the noise's arrival, for its ringing

@@ -1,4 +1,4 @@
-"""The small recurrent network that judges how much of each band is the near talker.
+"""The small recurrent network that estimates how much of each band is the near talker.
 
     all bands' features -> dense -> GRU -> a few numbers of context for each band
     a band's own features and context -> dense, the same in every band -> its gain
@@ -19,7 +19,7 @@ from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
 
 from .bands import BANDS
-from .evidence import FEATURES
+from .features import FEATURES
 
 SUMMARY, MEMORY, CONTEXT, HIDDEN = 64, 96, 4, 16  # units
 OVERSHOOT = 1.02  # of the gain before it is limited, so that it can reach exactly one
@@ -59,7 +59,7 @@ def new_activations() -> Array:
 
 
 @inline
-def judge(weights: Weights, activations: Pointer, gains: Pointer) -> None:
+def infer_gains(weights: Weights, activations: Pointer, gains: Pointer) -> None:
     """Take one step from the features, and write each band's gain."""
     summary, memory = pointer(activations, _SUMMARY), pointer(activations, _MEMORY)
     driven, recalled = pointer(activations, _DRIVEN), pointer(activations, _RECALLED)

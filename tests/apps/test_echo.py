@@ -6,41 +6,25 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import fftconvolve, lfilter
+from scipy.signal import lfilter
 
-from adaptive import AdaptiveError
+from adaptive import ALGORITHMS, LMS, NLMS, AdaptiveError, DivergenceError
 from adaptive.apps.echo import EchoCanceller, cancel_echo, find_offset
+from scenes.levels import db
+from scenes.rooms import through_room
+from scenes.sources import talker, voice
 from tests.recordings import recording
-from tests.scenes import db
 
 RATE = 16000
 
 
-def voice(seed, seconds, rate=RATE):
-    """Syllables of a gliding buzz and breath, each through resonances of its own."""
-    rng, syllables = np.random.default_rng(seed), []
-    while sum(map(len, syllables)) < seconds * RATE + 1:
-        size = rng.integers(2000, 5000)
-        cycles = np.cumsum(np.linspace(*rng.uniform(100, 220, 2), size)) / RATE
-        sound = np.diff(np.floor(cycles), prepend=0) + 0.03 * rng.standard_normal(size)
-        for hertz in rng.uniform([300, 1000], [900, 3000]):
-            sound = lfilter([1, -0.5], [1, -1.86 * np.cos(2 * np.pi * hertz / RATE), 0.93**2], sound)
-        syllables += [0.05 * sound / sound.std() * np.hanning(size), np.zeros(rng.integers(1500))]
-    return soxr.resample(np.concatenate(syllables), RATE, rate)[: int(seconds * rate)]
-
-
-def talker(name, seconds, rate=RATE):
-    """Real speech, for tests of the suppressor's judgement."""
-    speech = np.resize(soundfile.read(recording(f"speech/{name}.flac"))[0], (seconds + 1) * RATE)
-    return soxr.resample(0.05 * speech / speech.std(), RATE, rate)[: seconds * rate]
-
-
 def echo_of(far, seed=0, delay=0.03, rate=RATE):
-    """Through a room with 0.25 s of reverberation."""
-    seconds = np.arange(rate // 4) / rate
-    path = np.random.default_rng(seed).standard_normal(len(seconds)) * 10 ** (-12 * seconds)
-    path[0] = np.linalg.norm(path)
-    return fftconvolve(far, np.pad(0.5 * path / path[0], (round(delay * rate), 0)))[: len(far)]
+    return 0.7 * through_room(far, seed, delay, rate=rate)
+
+
+def drifting(signal, ppm):
+    """As a clock that is fast by so much records it."""
+    return np.pad(soxr.resample(signal, 1e6, 1e6 + ppm, "VHQ"), (0, len(signal)))[: len(signal)]
 
 
 def hiss(signal):
@@ -54,7 +38,7 @@ def reduction(mic, out, seconds=2, rate=RATE):
 
 @pytest.mark.parametrize("rate", [8000, 11025, 16000, 22050, 32000, 44100, 48000])
 def test_it_removes_the_echo_and_keeps_the_near_talker_at_any_rate(rate):
-    far, near = talker("arctic_aew", 9, rate), np.pad(talker("arctic_axb", 3, rate), (6 * rate, 0))
+    far, near = talker(1, 9, rate), np.pad(talker(2, 3, rate), (6 * rate, 0))
     mic = echo_of(far, rate=rate) + near + hiss(far)
     canceller = EchoCanceller(rate)
     out = canceller.whole(mic, far)
@@ -92,10 +76,103 @@ def test_it_follows_a_jump_of_the_delay(before, after):
 @pytest.mark.parametrize("ppm", [-300, 40, 300])
 def test_it_tracks_clock_drift(ppm):
     far = voice(4, 15)
-    mic = soxr.resample(np.pad(echo_of(far), (0, 200)), RATE, RATE * (1 + ppm * 1e-6), "VHQ")[: len(far)]
-    mic, canceller = mic[:-200] + hiss(mic[:-200]), EchoCanceller(RATE, linear=True)
-    assert reduction(mic, canceller.whole(mic, far[:-200])) > 25
+    mic, canceller = drifting(echo_of(far), ppm) + hiss(far), EchoCanceller(RATE, linear=True)
+    assert reduction(mic[:-200], canceller.whole(mic, far)[:-200]) > 25
     assert canceller.findings().drift_ppm == pytest.approx(ppm, abs=10)
+
+
+@pytest.mark.parametrize(("delay", "ppm", "ahead"), [(0.5, 300, 0), (0.02, -300, 1001)])
+def test_drift_may_take_the_delay_out_of_range(delay, ppm, ahead):
+    far = np.tile(voice(4, 30, 8000), 10)
+    mic = (drifting(echo_of(far, delay=delay, rate=8000), ppm) + hiss(far))[:-2000]
+    canceller = EchoCanceller(8000, linear=True)
+    canceller.read_ahead(far[:ahead])
+    assert reduction(mic, canceller.whole(mic, far[ahead:][: len(mic)]), 20, 8000) > 25
+    assert canceller.findings().delay_ms == pytest.approx(1000 * delay + 0.3 * ppm, abs=1.5)
+
+
+@pytest.mark.parametrize(("in_mic", "in_far"), [(0.3, 0), (0, -0.3)])
+def test_an_offset_costs_nothing(in_mic, in_far):
+    far = talker(1, 6)
+    mic = echo_of(far) + hiss(far)
+    usual = cancel_echo(mic, far, RATE, linear=True)
+    assert db(mic, cancel_echo(mic + in_mic, far + in_far, RATE, linear=True) - in_mic - usual) > 50
+    assert reduction(mic, cancel_echo(mic + in_mic, far + in_far, RATE)) > 40
+    assert db(mic, cancel_echo(mic + in_mic, 0 * far, RATE) - in_mic - mic) > 100
+
+
+@pytest.mark.parametrize("chosen", [False, True])
+@pytest.mark.parametrize("fault", ["click", "turned up", "tone"])
+def test_the_output_is_never_far_louder_than_the_microphone(fault, chosen):
+    far, times = talker(1, 10), np.arange(10 * RATE) / RATE
+    mic = echo_of(far) + hiss(far)
+    if fault == "tone":
+        far, mic = 0.5 * np.sin(100 * np.pi * times) + 3 * hiss(far), far + 0.03 * np.cos(100 * np.pi * times)
+    else:
+        far = far * np.where(times < 5, 0.01, 1) if fault == "turned up" else 0.01 * far + (times == 5)
+    out = cancel_echo(mic, far, RATE, linear=True, filter=NLMS(1024) if chosen else None)
+    assert abs(out).max() < 1.6 * abs(mic).max()
+    assert reduction(mic, out, 5) > -0.5
+
+
+@pytest.mark.parametrize(("host_starts", "preamp", "late"), [(True, 1, 0), (False, 0.2, 0), (True, 5, -7000)])
+def test_of_two_microphones_in_a_room_each_keeps_its_own_talker(host_starts, preamp, late):
+    turn = np.arange(16 * RATE) // (4 * RATE)
+    is_hosts = (turn % 2 == 0) == host_starts
+    host, guest = talker(1, 16) * is_hosts, talker(2, 16) * ~is_hosts
+    own = host + 0.2 * echo_of(guest, 0, 0.004) + hiss(host)
+    other = np.roll(preamp * (guest + 0.2 * echo_of(host, 1, 0.004) + hiss(host)[::-1]), late)
+    offset = find_offset(own, other, RATE)
+    assert abs(offset + late) <= (16 if late else 0)
+    out = cancel_echo(own, np.roll(other, offset), RATE)
+    for number in range(4):
+        part = slice(4 * RATE * number + 400, 4 * RATE * (number + 1) - 400)
+        if is_hosts[part].all():
+            assert abs(db(own[part], out[part])) < 0.5
+        else:
+            assert db(own[part], out[part]) > 20
+
+
+def test_a_host_who_talks_alone_is_not_taken_for_an_echo():
+    host = talker(0, 6)
+    other = 0.2 * echo_of(host, 1, 0.004) + hiss(host)
+    assert find_offset(host, other, RATE) == 0
+    assert db(host, cancel_echo(host, other, RATE) - host) > 15
+
+
+def test_nlms_reaches_43_db_and_stays_converged_through_double_talk():
+    far, near = talker(1, 14), np.pad(talker(2, 4, dbfs=-29), (7 * RATE, 3 * RATE))
+    echo = drifting(echo_of(far, delay=0.2), 50)
+    mic = echo + near + hiss(far)
+    assert reduction(mic[: 6 * RATE], cancel_echo(mic, far, RATE, filter=NLMS(2048))[: 6 * RATE], 4) > 43
+    left = cancel_echo(mic, far, RATE, linear=True, filter=NLMS(2048)) - near
+    assert min(db(echo[n * RATE :][:RATE], left[n * RATE :][:RATE]) for n in range(6, 13)) > 12
+
+
+def test_the_given_filter_does_the_adapting_and_holds_the_path():
+    rng = np.random.default_rng(0)
+    far, path = 0.1 * rng.standard_normal(2 * RATE), np.r_[1, rng.uniform(-0.2, 0.2, 40)]
+    mic, chosen = lfilter(np.pad(path, (3000, 0)), 1, far) + hiss(far), NLMS(128)
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True, filter=chosen), 1) > 35
+    first = chosen.weights.argmax()
+    assert db(path, chosen.weights - np.pad(path, (first, 128 - first - len(path)))) > 15
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True, filter=NLMS(128, mu=0))) == pytest.approx(
+        0, abs=0.01
+    )
+    with pytest.raises(DivergenceError):
+        cancel_echo(mic, far, RATE, filter=LMS(128, mu=50))
+    with pytest.raises(AdaptiveError, match="such as NLMS"):
+        EchoCanceller(RATE, filter="nlms")
+
+
+@pytest.mark.parametrize("name", ["nlms", "kalman"])
+def test_one_filter_serves_several_microphones_and_a_stereo_far_end(name):
+    far = np.column_stack([voice(7, 6), voice(8, 6)])
+    mics = np.column_stack([echo_of(far[:, 0], n, 0.1 * n) + echo_of(far[:, 1], n + 5, 0.1 * n) for n in range(3)])
+    chosen = ALGORITHMS[name](2048)
+    out = cancel_echo(mics + hiss(mics), far, RATE, linear=True, filter=chosen)
+    assert min(reduction(mics[:, n], out[:, n]) for n in range(3)) > 8
+    assert chosen.weights.shape == (2048, 3, 2)
 
 
 def test_it_recovers_from_a_path_change():
@@ -145,15 +222,23 @@ def test_telephone_line_echo(model, delay):
         assert db(echo[start : start + 800], left[start : start + 800]) > 30
 
 
+@pytest.mark.parametrize("delay", [0, 400])
+def test_a_made_up_line_echo_is_cancelled_within_a_second(delay):
+    rng = np.random.default_rng(delay)
+    far, path = 0.1 * rng.standard_normal(2 * 8000), rng.standard_normal(64) * 0.85 ** abs(np.arange(64) - 8)
+    mic = lfilter(np.pad(0.2 * path, (delay, 0)), 1, far) + hiss(far)
+    assert reduction(mic, cancel_echo(mic, far, 8000, linear=True), 1, 8000) > 30
+
+
 def test_with_a_silent_far_end_the_microphone_passes():
     mic = voice(10, 4)
     assert db(mic, cancel_echo(mic, np.zeros(len(mic)), RATE) - mic) > 120
 
 
-@pytest.mark.parametrize("far_talker", [None, "arctic_aew", "librispeech_5703-47212-0000"])
+@pytest.mark.parametrize("far_talker", [None, 1, 5])
 def test_with_an_unrelated_far_end_the_microphone_passes(far_talker):
-    mic, canceller = talker("librispeech_3436-172162-0000", 12), EchoCanceller(RATE)
-    far = talker(far_talker, 12) if far_talker else hiss(mic)
+    mic, canceller = talker(0, 14), EchoCanceller(RATE)
+    far = np.pad(talker(far_talker, 13), (RATE, 0)) if far_talker else hiss(mic)
     out = canceller.whole(mic, far)
     assert db(mic, out - mic) > 20
     assert reduction(mic, out - mic, 8) > 60
@@ -186,18 +271,20 @@ def test_echo_that_starts_after_a_muted_microphone_is_cancelled():
     assert reduction(mic, cancel_echo(mic, far, RATE, linear=True)) > 20
 
 
-@pytest.mark.parametrize("linear", [False, True])
-def test_blocks_of_any_size_give_the_same_output_and_it_is_causal(linear):
+@pytest.mark.parametrize(("linear", "taps"), [(False, None), (True, None), (False, 256)])
+def test_blocks_of_any_size_give_the_same_output_and_it_is_causal(linear, taps):
+    def fresh():
+        return EchoCanceller(RATE, linear=linear, filter=taps and NLMS(taps))
+
     far = voice(17, 3)
-    mic, canceller = echo_of(far) + voice(18, 3), EchoCanceller(RATE, linear=linear)
+    mic, canceller = echo_of(far) + voice(18, 3), fresh()
     cuts = np.cumsum(np.random.default_rng(0).integers(0, 500, 150))
     pieces = [canceller.process(*pair) for pair in zip(np.split(mic, cuts), np.split(far, cuts), strict=True)]
-    whole = cancel_echo(mic, far, RATE, linear=linear)
-    np.testing.assert_array_equal(np.concatenate([*pieces, canceller.flush()])[canceller.latency :], whole)
-    settled = 30_000 - canceller.latency
-    np.testing.assert_array_equal(
-        cancel_echo(mic[:30_000], far[:30_000], RATE, linear=linear)[:settled], whole[:settled]
-    )
+    whole, settled = fresh().whole(mic, far), 30_000 - canceller.latency
+    rounding = 0.01 * abs(mic).max() if taps else 0  # the filter's rounding depends on the cuts
+    streamed = np.concatenate([*pieces, canceller.flush()])[canceller.latency :]
+    np.testing.assert_allclose(streamed, whole, 0, rounding)
+    np.testing.assert_allclose(fresh().whole(mic[:30_000], far[:30_000])[:settled], whole[:settled], 0, rounding)
 
 
 def test_findings_measure_the_reduction():

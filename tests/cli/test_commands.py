@@ -130,8 +130,24 @@ def test_denoise_and_echo_write_what_the_library_computes():
 def test_echo_aligns_a_far_end_that_starts_late_or_early(seconds):
     far = read("echo_far.flac")
     soundfile.write("far.wav", far[-16000 * seconds :] if seconds < 0 else np.pad(far, (16000 * seconds, 0)), 16000)
-    figures("echo", "room.flac", "-r", "far.wav", "-o", "near.wav")
+    summary = figures("echo", "room.flac", "-r", "far.wav", "-o", "near.wav")
+    assert summary["delay_ms"] == pytest.approx(80 - 1000 * seconds, abs=2)
     assert db(read("near.wav")[96000:], read("room.flac")[96000:]) < -25
+
+
+def test_echo_takes_a_filter_by_name():
+    figures("echo", "room.flac", "-r", "echo_far.flac", "-o", "near.wav", "--linear", "--taps", 1024, "--mu", 0.3)
+    expected = cancel_echo(read("room.flac"), read("echo_far.flac"), 16000, linear=True, filter=NLMS(1024, mu=0.3))
+    assert db(read("near.wav") - expected, expected) < -30
+
+
+def test_echo_follows_drift_until_the_far_end_comes_after_its_echo():
+    far = np.tile(read("echo_far.flac")[::2], 12)
+    soundfile.write("far.wav", far, 8000)
+    soundfile.write("mic.wav", soxr.resample(np.pad(far, (160, 0)) / 2, 1e6, 1e6 - 300), 8000)
+    summary = figures("echo", "mic.wav", "-r", "far.wav", "-o", "near.wav", "--linear")
+    assert (summary["delay_ms"] < -15, summary["reference_shift"], summary["warnings"]) == (True, 0, [])
+    assert db(read("near.wav")[-80000:], read("mic.wav")[-80000:]) < -15
 
 
 def test_hum_in_a_table_changes_only_the_channels_asked_for():

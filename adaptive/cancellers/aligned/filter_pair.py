@@ -1,6 +1,9 @@
 """Two Kalman filters on one echo: a steady one that cancels deeply, and a quick one that recovers from a change.
 
-The output is their least-squares blend, and whichever is clearly better hands its weights to the other.
+Whichever is clearly better hands its weights to the other, as in the two echo path models of Ochiai, Araseki and
+Ogihara (1977). The estimate is their convex combination, with the share that has lately left the least error:
+
+    y = a * y_steady + (1 - a) * y_quick,       a = <e_quick, e_quick - e_steady> / |e_quick - e_steady|^2
 """
 
 from typing import Any, NamedTuple
@@ -8,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiler.arrays import Array, aligned_zeros
+from ...compiler.elementary import HALF
 from ...compiler.jit import inline, subroutine
 from ...compiler.runs import clear
 from ...compiler.simd import Pointer, move, pointer
@@ -24,32 +28,28 @@ from ...dsp.partitioned import (
 )
 from ...kernels import kalman, path_gain
 from .pruning import prune
+from .report import contrast, correlation, note_energies
 
 STEADY, QUICK = range(2)
-HEALTH_SIGNS = 7
 _TAIL = 0.004  # of the prior: an aligned echo is strongest at the start
 _TURNS = 5  # partitions of each filter constrained in a block, beside the first
 _BLEND_KEPT = 0.95  # each block, of the sums that set the blend
 _FAVOUR = 0.6  # the correlation that a near talker gives a block by chance, which must not count for the quick filter
 _ENERGY_KEPT = 0.95  # each block, of the energies that compare the filters
-_FIT_KEPT = 0.97  # each block, of the sums that tell whether the estimate is in the microphone
 _QUICK_WINS = 0.7  # with this share of the steady filter's error
 _STEADY_WINS = 0.5  # with this share of the quick filter's
 _INHERITED = 0.3  # of the quick filter's uncertainty goes with its weights
-_FIT_MARGIN = 1.3  # an estimate is scaled down only if it overshoots the microphone by more
 _CHANCE = 0.004  # coherence of error and estimate that the quick filter ignores: it can afford false alarms
 _WORKS = 0.4  # filters that leave less than this share of the microphone are pruned
-_DOUBT = 0.75  # of the prior comes back when the delay jumps
+_RESTORED = 0.75  # of the prior comes back when the delay jumps
 
 SCORE = np.dtype(
     [
-        *(
-            (name, "f8")
-            for name in ("steady", "quick", "lead", "gap", "chance", "fit", "estimate", "own", "own_estimate")
-        ),
+        *((name, "f8") for name in ("steady", "quick")),  # recent energies of the errors
+        *((name, "f8") for name in ("numerator", "denominator", "variance")),  # of a; the numerator's, by chance
+        *((name, "f8") for name in ("quick_cross", "quick_estimate")),  # recent sums of e * y and y * y
         *((name, "f8") for name in ("block_mic", "block_estimate", "block_error")),  # energies; of the steady filter
         ("blend", "f8"),  # the steady filter's share
-        ("scale", "f8"),  # of the blended estimate
         ("gain", "f8"),  # of the path, as presumed
         ("gauge", path_gain.GAUGE),
     ]
@@ -82,7 +82,7 @@ def new_filter_pair(references: int, partitions: int, block: int, bins: int, cha
 
 
 @inline
-def belief_of(pair: FilterPair, which: int) -> kalman.Belief:
+def posterior_of(pair: FilterPair, which: int) -> kalman.Belief:
     """One of the filters."""
     _, references, partitions, _, bins = pair.weights.shape
     size = references * partitions * bins
@@ -105,15 +105,15 @@ def measure(pair: FilterPair, transform: Transform, inputs: Spectra, mic: Pointe
     path_gain.observe(score.gauge, inputs.partitions, heard, score.block_mic, score.steady * (1 - _ENERGY_KEPT))
     gain = kalman.revised_gain(score.gauge, score.gain)
     for which in range(2):
-        belief, error = belief_of(pair, which), pointer(pair.errors, which * block)
+        posterior, error = posterior_of(pair, which), pointer(pair.errors, which * block)
         if gain != score.gain:
-            kalman.presume(belief, score.gain, gain)
-        estimate = convolve(transform, belief.weights, inputs, error_of(pair, which))
+            kalman.presume(posterior, score.gain, gain)
+        estimate = convolve(transform, posterior.weights, inputs, error_of(pair, which))
         for i in range(block):
             error[i] = mic[i] - estimate[i]
         if which == QUICK:
-            score.own = _ENERGY_KEPT * score.own + dot(error, estimate, block)
-            score.own_estimate = _ENERGY_KEPT * score.own_estimate + dot(estimate, estimate, block)
+            score.quick_cross = _ENERGY_KEPT * score.quick_cross + dot(error, estimate, block)
+            score.quick_estimate = _ENERGY_KEPT * score.quick_estimate + dot(estimate, estimate, block)
         else:
             score.block_estimate, score.block_error = dot(estimate, estimate, block), dot(error, error, block)
         error_spectrum(transform, error, error_of(pair, which))
@@ -127,39 +127,26 @@ def dot(first: Pointer, second: Pointer, count: int) -> float:
 
 
 @subroutine
-def subtract(pair: FilterPair, mic: Pointer, has_echo: bool, out: Pointer) -> None:
-    """The microphone less the blended estimate, which is scaled down if the microphone does not hold it."""
+def blend(pair: FilterPair, mic: Pointer, out: Pointer) -> None:
+    """The convex combination of the two estimates that has lately left least."""
     score, block = pair.score[0], pair.errors.shape[1]
     steady, quick = pointer(pair.errors, STEADY * block), pointer(pair.errors, QUICK * block)
     for i in range(block):
         out[i] = quick[i] - steady[i]
-    score.lead = _BLEND_KEPT * score.lead + dot(quick, out, block)
-    gap = dot(out, out, block)
-    score.gap = _BLEND_KEPT * score.gap + gap
-    score.chance = _BLEND_KEPT**2 * score.chance + gap * score.block_error
-    blend = _share(score.lead + _FAVOUR * np.sqrt(score.chance), score.gap)
-    _ramp(out, block, score.blend, blend)
+    score.numerator = _BLEND_KEPT * score.numerator + dot(quick, out, block)
+    difference = dot(out, out, block)
+    score.denominator = _BLEND_KEPT * score.denominator + difference
+    score.variance = _BLEND_KEPT**2 * score.variance + difference * score.block_error
+    share = _share(score.numerator + _FAVOUR * np.sqrt(score.variance), score.denominator)
+    first, slope = np.float32(score.blend), np.float32((share - score.blend) / block)
     for i in range(block):
-        out[i] += mic[i] - quick[i]
-    score.fit = _FIT_KEPT * score.fit + dot(out, mic, block)
-    score.estimate = _FIT_KEPT * score.estimate + dot(out, out, block)
-    scale = _share(_FIT_MARGIN * score.fit, score.estimate) if has_echo else 0.0
-    _ramp(out, block, score.scale, scale)
-    for i in range(block):
-        out[i] = mic[i] - out[i]
-    score.blend, score.scale = blend, scale
+        out[i] = mic[i] - quick[i] + (first + slope * np.float32(i + 1)) * out[i]
+    score.blend = share
 
 
 @inline
 def _share(part: float, whole: float) -> float:
     return min(max(part / whole, 0.0), 1.0) if whole > 0 else 0.0
-
-
-@inline
-def _ramp(samples: Pointer, count: int, start: float, end: float) -> None:
-    first, slope = np.float32(start), np.float32((end - start) / count)
-    for i in range(count):
-        samples[i] *= first + slope * np.float32(i + 1)
 
 
 @subroutine
@@ -169,21 +156,22 @@ def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, 
     quick = pointer(pair.errors, QUICK * block)
     score.steady = _ENERGY_KEPT * score.steady + score.block_error
     score.quick = _ENERGY_KEPT * score.quick + dot(quick, quick, block)
+    kalman.find_floor(transform, inputs, scratch)
     for which in range(2):
-        belief, change = belief_of(pair, which), pair.changes[which]
+        posterior, change = posterior_of(pair, which), pair.changes[which]
         if which == QUICK:
-            change += kalman.alarm(score.own, score.own_estimate, score.quick, _CHANCE)
-        kalman.update(belief, transform, inputs, error_of(pair, which), change, score.gain, scratch)
-        constrain_in_turn(transform, belief.weights, len(pair.taps), blocks, _TURNS)
+            change += kalman.alarm(score.quick_cross, score.quick_estimate, score.quick, _CHANCE)
+        kalman.update(posterior, transform, inputs, error_of(pair, which), change, score.gain, scratch)
+        constrain_in_turn(transform, posterior.weights, len(pair.taps), blocks, _TURNS)
     if prunes and score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
         for which in range(2):
-            prune(belief_of(pair, which), block, blocks)
+            prune(posterior_of(pair, which), block, blocks)
     _hand_over(pair, score)
 
 
 @inline
 def _hand_over(pair: FilterPair, score: Any) -> None:
-    steady, quick, size = belief_of(pair, STEADY), belief_of(pair, QUICK), pair.uncertainty.size // 2
+    steady, quick, size = posterior_of(pair, STEADY), posterior_of(pair, QUICK), pair.uncertainty.size // 2
     if score.quick < _QUICK_WINS * score.steady:
         move(steady.weights.first, quick.weights.first, 2 * size)
         for k in range(size):
@@ -195,28 +183,23 @@ def _hand_over(pair: FilterPair, score: Any) -> None:
 
 
 @inline
-def tell_health(pair: FilterPair, out: Pointer) -> None:
-    """Write HEALTH_SIGNS numbers from -1 to 1, which together tell a path that has moved from a near talker."""
-    score = pair.score[0]
-    out[0], out[1] = score.blend, score.scale
-    out[2] = _contrast(score.quick, score.steady)
-    out[3] = _contrast(score.block_error, score.block_mic)
-    out[4] = _contrast(score.block_estimate, score.block_mic)
-    out[5] = score.own / np.sqrt(score.own_estimate * score.quick) if score.own_estimate * score.quick > 0 else 0.0
-    unexplained = score.block_estimate * score.block_error
-    cross = (score.block_mic - score.block_estimate - score.block_error) / 2
-    out[6] = min(max(cross / np.sqrt(unexplained), -1.0), 1.0) if unexplained > 0 else 0.0
-
-
-@inline
-def _contrast(first: float, second: float) -> float:
-    return 2 * _share(first, first + second) - 1
+def describe(pair: FilterPair, residual: Pointer, status: Any) -> None:
+    """Fill in a block's part of the report."""
+    score, bins = pair.score[0], pair.rows.shape[2]
+    for which in range(2):
+        expected = kalman.expected_error(posterior_of(pair, which))
+        for k in range(bins):
+            residual[which * bins + k] = HALF * expected[k]  # the error fills half a frame
+    status.steady_share = score.blend
+    status.quick_error = contrast(score.quick, score.steady)
+    status.recent_correlation = correlation(score.quick_cross, score.quick_estimate, score.quick)
+    note_energies(status, score.block_mic, score.block_estimate, score.block_error)
 
 
 @inline
 def share_within(pair: FilterPair, first: int, last: int) -> float:
     """How much of the steady filter's energy lies in a range of partitions."""
-    weights = belief_of(pair, STEADY).weights
+    weights = posterior_of(pair, STEADY).weights
     inside = whole = 0.0
     for reference in range(weights.references):
         for partition in range(weights.partitions):
@@ -228,14 +211,14 @@ def share_within(pair: FilterPair, first: int, last: int) -> float:
 
 @subroutine
 def shift(pair: FilterPair, transform: Transform, samples: int, is_first: bool) -> None:
-    """Move both paths earlier by so many samples, and doubt them: the echo is not where it was thought to be.
+    """Move both paths earlier by so many samples, and raise their uncertainty, since the echo has moved.
 
-    After the first time only the quick one is doubted, so that a false alarm in double talk does no harm.
+    After the first time only the quick one's is raised, so that a false alarm in double talk does no harm.
     """
     block, taps = transform.block, len(pair.taps)
     for which in range(2):
-        belief = belief_of(pair, which)
-        weights = belief.weights
+        posterior = posterior_of(pair, which)
+        weights = posterior.weights
         for reference in range(weights.references):
             for partition in range(weights.partitions):
                 to_frame(transform, spectrum(weights, reference, partition))
@@ -247,4 +230,4 @@ def shift(pair: FilterPair, transform: Transform, samples: int, is_first: bool) 
                     transform.frame[i] = pair.taps[start + i]
                 to_spectrum(transform, transform.frame, spectrum(weights, reference, partition))
         if is_first or which == QUICK:
-            kalman.presume(belief, 0.0, _DOUBT * pair.score[0].gain)
+            kalman.presume(posterior, 0.0, _RESTORED * pair.score[0].gain)

@@ -1,5 +1,7 @@
 """Learns how an overdriven loudspeaker bends the far end, so that the filter can be fed the bent signal.
 
+This is a Hammerstein model, a memoryless curve ahead of the linear path (Stenger and Kellermann, 2000):
+
     played = x + sum over j of a[j] * shape_j(x)
 
 One shape is even, x^2, and the others are what exceeds each of a few thresholds, so together they make a broken

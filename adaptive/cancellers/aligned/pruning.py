@@ -1,6 +1,7 @@
 """Empties the partitions in which a path has nothing, so that a short one converges as a short filter would.
 
-A telephone line's echo fills 16 ms of a filter that is sized for a room.
+A telephone line's echo fills 16 ms of a filter that is sized for a room. A partition is empty if its
+weights W lie within their own uncertainty P of zero: the mean of |W|^2 / P over the bins is below a half.
 """
 
 import numpy as np
@@ -19,13 +20,13 @@ _KEPT = np.float32(0.5)  # of an empty partition's weights and uncertainty, at e
 
 
 @subroutine
-def prune(belief: kalman.Belief, block: int, blocks: int) -> None:
+def prune(posterior: kalman.Belief, block: int, blocks: int) -> None:
     """Shrink those empty partitions whose turn it is."""
-    weights, bins = belief.weights, belief.weights.bins
+    weights, bins = posterior.weights, posterior.weights.bins
     for turn in range(_TURNS):
         partition = (blocks * _TURNS + turn) % weights.partitions
         for reference in range(weights.references):
-            w, p = spectrum(weights, reference, partition), kalman.uncertainty_of(belief, reference, partition)
+            w, p = spectrum(weights, reference, partition), kalman.uncertainty_of(posterior, reference, partition)
             if partition >= _SPARED and _is_empty(w, p, block, bins):
                 for k in range(bins):
                     w[k], w[bins + k], p[k] = _KEPT * w[k], _KEPT * w[bins + k], _KEPT * p[k]

@@ -4,12 +4,10 @@ Nothing here depends on the level of either signal, and little on what a voice s
 network, trained on made-up calls, carries over to real ones.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from adaptive.cancellers.aligned.canceller import CLARITY, DELAY, HAS_ECHO, HEALTH
-from adaptive.cancellers.aligned.filter_pair import HEALTH_SIGNS
 from adaptive.compiler.arrays import Array, aligned_zeros
 from adaptive.compiler.elementary import HALF, ONE, TINY, ZERO, Single, log2
 from adaptive.compiler.jit import inline, subroutine
@@ -20,7 +18,7 @@ from .bands import BANDS
 from .envelope import Envelopes, likeliest_lag, new_envelopes
 
 # Rows of band powers. ERROR is the linear stage's output, and the last two are what its filters expect to leave.
-MIC, ERROR, ESTIMATE, FAR, ALIGNED, STEADY_LEFT, QUICK_LEFT = range(7)
+MIC, ERROR, ESTIMATE, FAR, ALIGNED, STEADY_RESIDUAL, QUICK_RESIDUAL = range(7)
 POWERS = 7
 FEATURES = 16  # rows: the first holds numbers about the whole block, and each of the others has one for each band
 
@@ -45,7 +43,7 @@ _RANGE = np.float32(1e-8)  # of a signal's level: powers below are all alike
 _SCALE, _LIMIT = map(np.float32, (0.125, 3))  # bring octaves of power to about one
 
 
-class Evidence(NamedTuple):
+class FeatureState(NamedTuple):
     powers: Array  # [POWERS, BANDS]: of the block in hand
     memory: Array  # [_MEMORIES, BANDS]
     levels: Array  # the recent peaks of the microphone's and the far end's whole power
@@ -53,40 +51,41 @@ class Evidence(NamedTuple):
     envelopes: Envelopes
 
 
-def new_evidence(lags: int) -> Evidence:
+def new_feature_state(lags: int) -> FeatureState:
     """With nothing heard yet, for delays of fewer than `lags` blocks."""
     envelopes = new_envelopes(lags)
     shapes = ((POWERS, BANDS), (_MEMORIES, BANDS), 2, (len(envelopes.correlation), BANDS))
     powers, memory, levels, far_history = (aligned_zeros(shape, np.float32) for shape in shapes)
-    return Evidence(powers, memory, levels, far_history, envelopes)
+    return FeatureState(powers, memory, levels, far_history, envelopes)
 
 
 @inline
-def whole_power(evidence: Evidence, row: int) -> Single:
+def whole_power(analysis: FeatureState, row: int) -> Single:
     """The sum of a row of powers over the bands."""
-    powers, whole = pointer(evidence.powers, row * BANDS), ZERO
+    powers, whole = pointer(analysis.powers, row * BANDS), ZERO
     for band in range(BANDS):
         whole += powers[band]
     return whole
 
 
 @inline
-def describe(evidence: Evidence, numbers: Pointer, block: int, blocks: int, out: Pointer) -> None:
-    """Write [FEATURES, BANDS] from the linear stage's numbers and the block's powers. Fills in ALIGNED."""
-    levels, powers, memory = pointer(evidence.levels, 0), pointer(evidence.powers, 0), pointer(evidence.memory, 0)
-    levels[0] = max(whole_power(evidence, MIC), _LEVEL_KEPT * levels[0], TINY / _RANGE)
-    levels[1] = max(whole_power(evidence, FAR), _LEVEL_KEPT * levels[1], TINY / _RANGE)
-    guess, height = likeliest_lag(evidence.envelopes, _row(powers, MIC), _row(powers, FAR), levels, blocks)
-    lag = int(numbers[DELAY]) // block if numbers[DELAY] >= 0 else guess
-    history, lags = pointer(evidence.far_history, 0), len(evidence.far_history)
+def describe(analysis: FeatureState, status: Any, block: int, blocks: int, out: Pointer) -> None:
+    """Write [FEATURES, BANDS] from the linear stage's status and the block's powers. Fills in ALIGNED."""
+    levels, powers, memory = pointer(analysis.levels, 0), pointer(analysis.powers, 0), pointer(analysis.memory, 0)
+    levels[0] = max(whole_power(analysis, MIC), _LEVEL_KEPT * levels[0], TINY / _RANGE)
+    levels[1] = max(whole_power(analysis, FAR), _LEVEL_KEPT * levels[1], TINY / _RANGE)
+    guess, height = likeliest_lag(analysis.envelopes, _row(powers, MIC), _row(powers, FAR), levels, blocks)
+    lag = int(status.delay) // block if status.delay >= 0 else guess
+    history, lags = pointer(analysis.far_history, 0), len(analysis.far_history)
     move(_row(history, blocks % lags), _row(powers, FAR), BANDS)
     move(_row(powers, ALIGNED), _row(history, (blocks - lag) % lags), BANDS)
 
-    out[0] = log2(min(max(numbers[CLARITY] / np.float32(CLEAR_PEAK), np.float32(0.25)), np.float32(6)))
+    out[0] = log2(min(max(status.clarity / np.float32(CLEAR_PEAK), np.float32(0.25)), np.float32(6)))
     out[1] = min(height / _TALL_PEAK, _LIMIT)
-    out[2], out[3], out[4] = numbers[DELAY] >= 0, numbers[HAS_ECHO], abs(guess - lag) <= 2
-    for sign in range(HEALTH_SIGNS):
-        out[5 + sign] = _LIMIT * numbers[HEALTH + sign]
+    out[2], out[3], out[4] = status.delay >= 0, status.has_echo, abs(guess - lag) <= 2
+    out[5], out[6], out[7] = _LIMIT * status.steady_share, _LIMIT * status.gain, _LIMIT * status.quick_error
+    out[8], out[9] = _LIMIT * status.error_level, _LIMIT * status.estimate_level
+    out[10], out[11] = _LIMIT * status.recent_correlation, _LIMIT * status.correlation
     _describe_bands(powers, memory, levels[0], levels[1], _row(out, 1))
 
 
@@ -105,8 +104,8 @@ def _describe_bands(powers: Pointer, memory: Pointer, mic_level: Single, far_lev
     _against_level(far_hold, far_level, _row(out, 2))
     _ratio(mic, error, _row(out, 3))
     _ratio(_row(powers, ESTIMATE), error, _row(out, 4))
-    _ratio(_row(powers, STEADY_LEFT), error, _row(out, 5))
-    _ratio(_row(powers, QUICK_LEFT), error, _row(out, 6))
+    _ratio(_row(powers, STEADY_RESIDUAL), error, _row(out, 5))
+    _ratio(_row(powers, QUICK_RESIDUAL), error, _row(out, 6))
     _ratio(_row(memory, _FLOOR), error, _row(out, 7))
     _ratio(tail, error, _row(out, 8))
     _ratio(lasting_mic, _row(memory, _LASTING_ERROR), _row(out, 9))
