@@ -1,6 +1,6 @@
 """Noise cancelling of real speech in real noise at 16 kHz, beside SpeexDSP, WebRTC and RNNoise.
 
-    python -m benchmarks.denoise [quality] [other] [speed]
+    python -m benchmarks.denoise [quality] [other] [leaks] [speed]
 
 `other` takes talkers and noises from Debian's pocketsphinx-testdata and scratch, installed or unpacked under --root.
 The peers need libspeexdsp1, and livekit and pyrnnoise from PyPI; the scores need pesq and pystoi.
@@ -19,13 +19,15 @@ import soxr
 from livekit import rtc
 from pesq import pesq
 from pystoi import stoi
-from scipy.signal import fftconvolve, resample_poly
+from scipy.signal import resample_poly
 
 from adaptive.apps import Denoiser, denoise
+from scenes.levels import at_level, db, gain
+from scenes.rooms import filtered
+from scenes.sources import RATE, excerpt
 
-from .common import advance, at_level, fastest, pcm_frames, print_table, ratio_db, read
+from .common import DATA, advance, fastest, pcm_frames, print_table, read
 
-RATE = 16000
 LENGTH = 12 * RATE
 SETTLED = slice(2 * RATE, None)
 TALKERS = ["librispeech_198-209-0000", "librispeech_3436-172162-0000", "librispeech_5703-47212-0000"]
@@ -92,18 +94,18 @@ def cases(speech, noises, seed):
     speech = at_level(np.resize(speech, LENGTH), -28)
     room = np.pad(read("rooms/mit_h110_Office_MeetingRoom.wav"), (48, 0))
 
-    def excerpt(noise):
+    def rolled(noise):
         return np.resize(np.roll(noise, rng.integers(len(noise))), LENGTH)
 
-    for noise in map(excerpt, noises):
+    for noise in map(rolled, noises):
         for snr_db in 0, 5, 10:
             yield "One microphone", speech, speech + at_level(noise, -28 - snr_db), None
-        heard = at_level(fftconvolve(noise, room)[:LENGTH], -28)
+        heard = at_level(filtered(noise, room), -28)
         reference = at_level(noise, -24) + at_level(rng.standard_normal(LENGTH), -70)
         yield "With a reference", speech, speech + heard, reference
     yield "Hum", speech, speech + at_level(read("noise/hum_synthetic.flac")[:LENGTH], -33), None
     yield "Clean speech", speech, speech, None
-    left, right = (speech + at_level(excerpt(noises[0]), -38) for _ in range(2))
+    left, right = (speech + at_level(rolled(noises[0]), -38) for _ in range(2))
     yield "Voice in the reference", speech, left, right
 
 
@@ -113,7 +115,7 @@ def quality(talkers, noises):
         for case, speech, noisy, reference in cases(talker, noises, seed):
             for name, method in METHODS.items():
                 clean, out = speech[SETTLED], method(noisy, reference)[SETTLED].astype(float)
-                snr_db = min(60, ratio_db(clean, out - clean))
+                snr_db = min(60, db(clean, out - clean))
                 scores[case][name].append((pesq(RATE, clean, out, "wb"), stoi(clean, out, RATE), snr_db))
     rows = [[case, *(cell(name, *np.mean(each, 0)) for name, each in row.items())] for case, row in scores.items()]
     print_table(["PESQ / STOI / SNR dB", *METHODS], rows)
@@ -122,6 +124,28 @@ def quality(talkers, noises):
 def cell(method, pesq_score, stoi_score, snr_db):
     """WebRTC shifts the phase, so SNR says nothing about it."""
     return f"{pesq_score:.2f} / {stoi_score:.2f} / " + ("-" if method == "WebRTC" else f"{snr_db:.1f}")
+
+
+def leaks(talkers, noises, count=24):
+    """What a reference gains over one microphone, as the voice leaks into it from the start or from half way."""
+    rooms, rows = [read(path) for path in sorted((DATA / "rooms").iterdir())], []
+
+    def heard(signal, rng, dbfs):
+        return at_level(filtered(signal, rooms[rng.integers(len(rooms))], rng.integers(48)), dbfs)
+
+    def gain_db(seed, snr_db, leak_db):
+        rng = np.random.default_rng(seed)
+        speech = at_level(np.resize(talkers[seed % len(talkers)], LENGTH), -28)
+        noise = at_level(excerpt(rng, noises[seed % len(noises)], LENGTH), -28 - snr_db)
+        noisy = speech + heard(noise, rng, -28 - snr_db)
+        leak = heard(speech, rng, -28) * gain(leak_db) * (np.arange(LENGTH) >= LENGTH // 2 * (seed >= count / 2))
+        return db(denoise(noisy, RATE) - speech, denoise(noisy, RATE, noise + leak) - speech)
+
+    levels = -np.inf, -30, -20, -10, 0
+    for snr_db in 0, 10, 20:
+        found = [[gain_db(seed, snr_db, leak_db) for seed in range(count)] for leak_db in levels]
+        rows.append([f"{snr_db} dB SNR", *(f"{np.mean(gains):.1f} / {min(gains):.1f}" for gains in found)])
+    print_table(["Mean / worst gain, dB", "No leak", *(f"{level} dB" for level in levels[1:])], rows)
 
 
 def other_material(root):
@@ -164,13 +188,14 @@ def speed(talker, noise, seconds=60):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["quality", "speed"], metavar="quality|other|speed")
+    parser.add_argument("parts", nargs="*", default=["quality", "speed"], metavar="quality|other|leaks|speed")
     parser.add_argument("--root", type=Path, default=Path("/"))
     arguments = parser.parse_args()
     talkers, noises = [read(f"speech/{name}.flac") for name in TALKERS], [read(f"noise/{name}.flac") for name in NOISES]
     parts = {
         "quality": lambda: quality(talkers, noises),
         "other": lambda: quality(*other_material(arguments.root)),
+        "leaks": lambda: leaks(talkers, noises),
         "speed": lambda: speed(talkers[0], noises[1]),
     }
     if unknown := set(arguments.parts) - set(parts):

@@ -24,6 +24,7 @@ from adaptive.apps.echo.features import FEATURES
 from adaptive.apps.echo.suppressor import Suppressor
 from adaptive.cancellers.aligned.canceller import AlignedCanceller
 from adaptive.dsp import stft
+from adaptive.dsp.layers import as_weights
 from scenes.calls import random_call
 from scenes.sources import RATE
 from training import corpus
@@ -92,14 +93,13 @@ def example(rng, voices, noises, weights):
     frames = np.lib.stride_tricks.sliding_window_view(np.pad([error, wanted], ((0, 0), (block, 0))), 2 * block, 1)
     left, target = rfft(frames[:, ::block] * window)
     products = np.stack([left * left.conj(), target * target.conj(), left * target.conj()], 1).real
-    return np.clip(np.round(features / QUANTUM), -127, 127).astype(np.int8), products @ pooling(rate, 2 * block).astype(
-        np.float32
-    )
+    powers = products @ pooling(rate, 2 * block).T.astype(np.float32)
+    return np.clip(np.round(features / QUANTUM), -127, 127).astype(np.int8), powers
 
 
 def examples(count, voices, noises, seed=0):
     """Features[calls, BLOCKS, ...] and powers[calls, BLOCKS, 3, BANDS]."""
-    untrained = network.weights_from(Network().matrices())
+    untrained = as_weights(network.Weights, Network().matrices())
     features = np.empty((count, BLOCKS, FEATURES * BANDS), np.int8)
     powers = np.empty((count, BLOCKS, 3, BANDS), np.float32)
     for index in range(count):

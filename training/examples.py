@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, TOP_HZ, pool
+from adaptive.apps.denoiser.bands import BANDS, CENTRES_HZ, TOP_HZ
 from adaptive.apps.denoiser.features import FEATURES, describe, new_features
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
 from adaptive.compiler.arrays import WIDEST_REGISTER
@@ -11,6 +11,7 @@ from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.elementary import ONE, TINY, ZERO, exp2, log2
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import move, pointer
+from adaptive.dsp.filterbank import pool
 from scenes.mixtures import LENGTH
 from scenes.sources import RATE
 

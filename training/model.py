@@ -6,7 +6,7 @@ from torch import nn
 
 from adaptive.apps.denoiser.bands import BANDS
 from adaptive.apps.denoiser.features import CUES, INPUTS
-from adaptive.apps.denoiser.network import CONTEXT, DETECTORS, FIRST_JUDGEMENT_SCALE, REACH, SPAN, UNITS
+from adaptive.apps.denoiser.network import CONTEXT, DETECTORS, LOGIT_SCALE, REACH, SPAN, UNITS
 
 
 class Model(nn.Module):
@@ -28,16 +28,16 @@ class Model(nn.Module):
         entered = self.entry(features[..., :INPUTS]).relu()
         recalled, state = self.memory(entered, state)
         thresholds, slopes = self.rule(self.middle(entered + recalled).relu()).split([BANDS, CUES * BANDS], -1)
-        judgements = thresholds + (slopes * features[..., BANDS:]).unflatten(-1, (CUES, BANDS)).sum(-2)
-        return judgements + self._correction(features, judgements), state
+        logits = thresholds + (slopes * features[..., BANDS:]).unflatten(-1, (CUES, BANDS)).sum(-2)
+        return logits + self._correction(features, logits), state
 
-    def _correction(self, features, judgements):
+    def _correction(self, features, logits):
         """As products of matrices, which on a CPU are much faster than so narrow a convolution."""
-        own = _neighbourhoods([float(FIRST_JUDGEMENT_SCALE) * judgements])
+        own = _neighbourhoods([float(LOGIT_SCALE) * logits])
         context = _neighbourhoods([features[..., start : start + BANDS] for start in CONTEXT])
         detected = torch.addmm(self.detectors.bias[:, None], self.detectors.weight[:, SPAN:], context)
         detected = torch.addmm(detected, self.detectors.weight[:, :SPAN], own).relu_()
-        return (self.correction.weight @ detected).view(judgements.shape)
+        return (self.correction.weight @ detected).view(logits.shape)
 
     def matrices(self):
         """As the product reads them, in half precision."""

@@ -4,8 +4,9 @@ A dense layer's time goes on reading its weights, so they are kept in 8 bits, wi
 are rounded to 14 bits at every call. Sums of integers are exact, so every machine gives the same ones.
 """
 
+from collections.abc import Mapping
 from importlib import resources
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast, get_type_hints
 
 import numpy as np
 
@@ -37,10 +38,26 @@ class Layer(NamedTuple):
     biases: Array
 
 
-def stored_matrices(package: str) -> dict[str, Array]:
-    """What training has left in a package's weights.npz."""
-    with resources.files(package).joinpath("weights.npz").open("rb") as file:
-        return dict(np.load(file))
+_Weights = TypeVar("_Weights")
+_trained: dict[type, object] = {}
+
+
+def as_weights(kind: type[_Weights], matrices: Mapping[str, Array]) -> _Weights:
+    """Fill a named tuple from the matrices that training makes. Its fields are dense `Layer`s, or plain arrays."""
+    return kind(
+        *(
+            new_layer(matrices[name]) if field is Layer else np.array(matrices[name], np.float32, order="C")
+            for name, field in get_type_hints(kind).items()
+        )
+    )
+
+
+def trained_weights(kind: type[_Weights]) -> _Weights:
+    """From the weights.npz beside the module of `kind`. They are read once, and shared by every stream."""
+    if kind not in _trained:
+        with resources.files(kind.__module__.rpartition(".")[0]).joinpath("weights.npz").open("rb") as file:
+            _trained[kind] = as_weights(kind, np.load(file))
+    return cast(_Weights, _trained[kind])
 
 
 def new_layer(matrix: Array) -> Layer:

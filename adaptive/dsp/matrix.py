@@ -1,20 +1,10 @@
-"""A float32 vector times a matrix, for pooling bins into bands and spreading them back."""
+"""A float32 vector times a matrix."""
 
-import numpy as np
-
-from ..compiler.arrays import Array, aligned_zeros, round_up
 from ..compiler.jit import inline, subroutine
 from ..compiler.simd import REGISTER_BYTES, Pointer, Vector, fma, lanes, load, pointer, store, zeros
 
 WIDTH = 32  # outputs computed together, at least; a matrix's rows are padded to a multiple
 _NARROW, _WIDE = 4 * WIDTH // REGISTER_BYTES, 8  # registers
-
-
-def padded(matrix: Array) -> Array:
-    """matrix[inputs, outputs] as `multiply` takes it."""
-    result = aligned_zeros((len(matrix), round_up(matrix.shape[1], WIDTH)), np.float32)
-    result[:, : matrix.shape[1]] = matrix
-    return result
 
 
 @subroutine

@@ -25,11 +25,11 @@ class Channel:
         if len(signal) == self._hop:
             return self._clean(signal, out)
         reports, start = [], 0
-        while start < len(signal):  # a search for tones asks about notes, so it must fall in the first hop of a run
-            stop = start + (self.tones.frames_to_look(self._hop) - 1) // self._hop * self._hop
+        while start < len(signal):  # a search for tones asks about notes, so it must have a hop to itself
+            stop = start + max(1, (self.tones.frames_to_look - 1) // self._hop) * self._hop
             reports.append(self._clean(signal[start:stop], out[start:stop]))
             start = stop
-        return np.frombuffer(bytearray().join(reports), REPORT)  # np.concatenate is slow on records
+        return np.concatenate([each.view(np.float32) for each in reports]).view(REPORT)  # records would be slow
 
     def _clean(self, signal: Array, out: Array) -> Array:
         toneless = self.tones.process(signal)

@@ -1,7 +1,8 @@
 """Where the harmonics of a voice should lie, judged from those that stand out of the noise.
 
-The transform of the bands' prominence peaks at the pitch period. Sharpening it and transforming back gives a comb,
-which also marks the harmonics that are buried. No single pitch is chosen, so there are no octave jumps.
+The transform of the bands' prominence peaks at the pitch period, as the cepstrum does (Noll, 1967). Sharpening it and
+transforming back gives a comb, which also marks the harmonics that are buried. No single pitch is chosen, so there are
+no octave jumps.
 """
 
 from typing import NamedTuple

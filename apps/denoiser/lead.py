@@ -1,6 +1,6 @@
 """Finds how much sooner the reference hears the noise than the microphone does, or how much later.
 
-This is the echo canceller's delay estimator, given an old copy of the microphone so that it can look both ways.
+This is the library's delay estimator, given an old copy of the microphone so that it can look both ways.
 """
 
 from typing import NamedTuple

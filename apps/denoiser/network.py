@@ -6,7 +6,6 @@
 The weights come from training/train.py, and training/model.py holds the same network in PyTorch.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +14,15 @@ from adaptive.compiler.arrays import Array, aligned_zeros, round_up
 from adaptive.compiler.elementary import ZERO, sigmoid, tanh
 from adaptive.compiler.jit import inline, subroutine
 from adaptive.compiler.simd import Pointer, pointer
-from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
+from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense
 
 from .bands import BANDS
 from .features import CUES, LASTING_SNR, SHAPE, SNR
 
 UNITS = 96
 REACH = 2  # bands to each side that the correction sees
-CONTEXT = (SHAPE, SNR, LASTING_SNR)  # the rows of features that it sees, after the first judgement
-FIRST_JUDGEMENT_SCALE = np.float32(0.3)  # brings that to the range of a feature
+CONTEXT = (SHAPE, SNR, LASTING_SNR)  # the rows of features that it sees, after the first logits
+LOGIT_SCALE = np.float32(0.3)  # brings those to the range of a feature
 DETECTORS = 16  # of the correction
 SPAN = 2 * REACH + 1
 _STRIDE = BANDS + 2 * REACH
@@ -51,14 +50,6 @@ class Network(NamedTuple):
     context: Array  # what the correction sees: rows of bands, with zeros past their ends
 
 
-@functools.cache
-def trained_weights() -> Weights:
-    """Read once, and shared by every stream."""
-    stored = stored_matrices(__package__)
-    entry, memory, middle, rule = (new_layer(stored[name]) for name in Weights._fields[:-1])
-    return Weights(entry, memory, middle, rule, np.array(stored["correction"], np.float32, order="C"))
-
-
 def new_network(weights: Weights) -> Network:
     """A network that has heard nothing."""
     units = round_up(UNITS, OUTPUT_MULTIPLE)
@@ -81,10 +72,10 @@ def estimate_gains(network: Network, features: Pointer, gains: Pointer) -> None:
     _rectify(hidden, hidden)
     dense(hidden, weights.rule, wide)
     for band in range(BANDS):
-        judgement = wide[band]
+        logit = wide[band]
         for cue in range(1, 1 + CUES):
-            judgement += wide[cue * BANDS + band] * features[cue * BANDS + band]
-        gains[band] = judgement
+            logit += wide[cue * BANDS + band] * features[cue * BANDS + band]
+        gains[band] = logit
     _correct(network, features, gains)
     for band in range(BANDS):
         gains[band] = sigmoid(gains[band])
@@ -106,13 +97,13 @@ def _remember(gates: Pointer, cell: Pointer, out: Pointer) -> None:
 
 
 @inline
-def _correct(network: Network, features: Pointer, judgements: Pointer) -> None:
+def _correct(network: Network, features: Pointer, logits: Pointer) -> None:
     """Add two layers of convolution along the bands."""
     own = pointer(network.context, REACH)
     for band in range(BANDS):
-        own[band] = FIRST_JUDGEMENT_SCALE * judgements[band]
+        own[band] = LOGIT_SCALE * logits[band]
     for row, start in enumerate(CONTEXT):
         for band in range(BANDS):
             own[(1 + row) * _STRIDE + band] = features[start + band]
     rows = Rows(pointer(network.context, 0), 1 + len(CONTEXT), _STRIDE, SPAN)
-    add_shared_layer(network.weights.correction, rows, BANDS, judgements)
+    add_shared_layer(network.weights.correction, rows, BANDS, logits)

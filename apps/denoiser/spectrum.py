@@ -9,8 +9,9 @@ from adaptive.compiler.elementary import ZERO
 from adaptive.compiler.jit import subroutine
 from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp import fft, stft
+from adaptive.dsp.filterbank import Filterbank, pool
 
-from .bands import BANDS, Bands, new_bands, pool
+from .bands import BANDS, filterbank
 from .framing import frame_length
 
 
@@ -25,7 +26,7 @@ class Spectrum(NamedTuple):
     power: Array  # by bin
     band_power: Array
     plan: Array
-    bands: Bands
+    bands: Filterbank
 
 
 def frame_windows(rate: float, hop: int, overlap: int) -> tuple[Array, Array]:
@@ -44,7 +45,7 @@ def new_spectrum(rate: float, window: Array) -> Spectrum:
     bins = fft.padded_bins(size, np.float32) + WIDEST_REGISTER  # pooling reads past the last
     real, imaginary, power = aligned_zeros((3, bins), np.float32)
     band_power, plan = aligned_zeros(BANDS, np.float32), fft.new_plans(1, size, np.float32)[0]
-    return Spectrum(history, own_window, frame, real, imaginary, power, band_power, plan, new_bands(rate, size))
+    return Spectrum(history, own_window, frame, real, imaginary, power, band_power, plan, filterbank(rate, size))
 
 
 @subroutine

@@ -1,6 +1,8 @@
 """Turns down, frame by frame, the bands in which there is more noise than voice.
 
 spectrum -> band powers -> features -> network -> held note -> gain rule -> spectrum * gains -> overlap-add
+
+Band gains from a small recurrent network, with features from classical estimators, are as in Valin's RNNoise (2018).
 """
 
 from typing import NamedTuple
@@ -13,14 +15,16 @@ from adaptive.compiler.elementary import TINY, ZERO
 from adaptive.compiler.jit import bind, inline, kernel
 from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp import fft, stft
+from adaptive.dsp.filterbank import spread
+from adaptive.dsp.layers import trained_weights
 
-from .bands import BANDS, spread
+from .bands import BANDS
 from .extension import extend, new_extension
 from .features import Features, describe, new_features
 from .gain_rule import apply_rule, new_gain_rule
 from .held_note import HeldNote, hold_note, new_held_note
 from .meter import REPORT, estimate_errors
-from .network import Network, estimate_gains, new_network, trained_weights
+from .network import Network, Weights, estimate_gains, new_network
 from .spectrum import Spectrum, advance, frame_windows, new_spectrum
 
 
@@ -49,7 +53,7 @@ class Suppressor:
         self._state = _State(
             new_spectrum(rate, analysis),
             new_features(),
-            new_network(trained_weights()),
+            new_network(trained_weights(Weights)),
             new_held_note(rate),
             new_gain_rule(strength, faint_db),
             new_extension(rate, len(analysis), strength),
@@ -90,13 +94,13 @@ def _suppress(state: _State, hop: int, overlap: int, signal: Array, out: Array, 
             describe(features, power, state.held.note[0].is_held)
             estimate_gains(state.network, pointer(features.values, 0), gains)
             hold_note(state.held, state.spectrum.history, power, features.noise, features.frames[0], gains)
-        told = report[index]
+        frame = report[index]
         for band in range(BANDS):
-            told.power[band], told.gain[band] = power[band], ZERO if is_silent else gains[band]
+            frame.power[band], frame.gain[band] = power[band], ZERO if is_silent else gains[band]
         if not is_silent:
             apply_rule(state.rule[0], power, gains)
-            gains[BANDS] = extend(state.extension[0], state.spectrum.power, told, gains)
-        estimate_errors(told, gains)
+            gains[BANDS] = extend(state.extension[0], state.spectrum.power, frame, gains)
+        estimate_errors(frame, gains)
         _synthesise(state, hop, overlap, pointer(out, index * hop))
     restore_denormals(mode)
 

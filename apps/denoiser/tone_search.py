@@ -1,6 +1,7 @@
 """Find steady tones in a second of audio.
 
-Speech moves and pauses, so the least power that each frequency has in any frame holds only what never stops.
+Speech moves and pauses, so the least power that each frequency has in any frame holds only what never stops
+(minimum statistics: Martin, 2001).
 """
 
 import math
@@ -21,7 +22,7 @@ _LOWEST_HZ, _HIGHEST_HZ = 40.0, 20_000.0
 
 
 class ToneSearch:
-    """Holds the window for a sample rate. `frames` is how many a look takes, and `resolution` its bin in Hz."""
+    """Holds the window for a sample rate. `frames` is how many a search takes, and `resolution` its bin in Hz."""
 
     def __init__(self, rate: float, seconds: float) -> None:
         size = 1 << int(math.log2(1.05 * _FRAME_SECONDS * rate))
@@ -61,9 +62,9 @@ def _find_peaks(powers: Array, first: int, bands: int, steady: Array, found: Arr
     for start in range(first, first + bands * _BAND_BINS, _BAND_BINS):
         for k in range(start, start + _BAND_BINS):
             if steady[k] > max(audible, steady[k - 1], steady[k + 1]):
-                dwarfed = _count_below(pointer(steady, start), _BAND_BINS, 1, steady[k] / _PROMINENCE)
+                far_below = _count_below(pointer(steady, start), _BAND_BINS, 1, steady[k] / _PROMINENCE)
                 level = _count_below(pointer(powers, k), frames, bins, steady[k] / _LEVEL**2)
-                if dwarfed > _BAND_BINS // 2 and level >= _QUIET_FRAMES:
+                if far_below > _BAND_BINS // 2 and level >= _QUIET_FRAMES:
                     found[count], count = k, count + 1
     return count
 

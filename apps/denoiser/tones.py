@@ -1,7 +1,8 @@
 """Cancel hum, buzz and whines in speech from one microphone, with no latency.
 
 The mains goes first, by the canceller that cleans EEG. Any tone that is left for two seconds gets a tracker
-of the same kind, for itself and its harmonics. Without tones the audio comes back unchanged.
+of the same kind, for itself and its harmonics: an adaptive notch (Widrow et al., 1975) that follows its frequency.
+Each subtracts through a guard. Without tones the audio comes back unchanged.
 """
 
 from collections.abc import Callable
@@ -16,10 +17,10 @@ from .tone_search import ToneSearch
 
 MOST_TONES = 6
 _HARMONICS = 8  # of each tone
-_LOOK_SECONDS = 0.9  # a tone must be seen in two looks running, which no vowel lasts
+_LOOK_SECONDS = 0.9  # a tone must be found in two searches running, which no spoken vowel lasts
 _MAINS_LOOK_SECONDS = 10.0  # seldom, since any hum that can be heard shows as tones, which prompt a search
 _STEADY = 0.007  # the share by which its frequency may change between them: less than any voice does
-_ASTRAY = 0.05  # a tracker that has moved by this share is following something else
+_MOST_DRIFT = 0.05  # a tracker that has moved by this share is following something else
 _APART_BINS = 2.0  # of the search. Nearer sightings are one tone.
 _LEAST_RESTLESSNESS = 10.0  # motors hold their speed less well than a grid
 _GRID_HZ = 50.0
@@ -31,9 +32,9 @@ class ToneCanceller:
 
     def __init__(self, rate: float, in_note: Callable[[], bool] = lambda: False) -> None:
         """No tracker starts while `in_note()`."""
-        self._in_note = in_note
+        self._in_note, self._was_in_note = in_note, False
         self._rate, self._search = rate, ToneSearch(rate, _LOOK_SECONDS)
-        self._mains = CausalCanceller(rate, None, 1, 0, _MAINS_LOOK_SECONDS)
+        self._mains = self._new_mains()
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
         self._filled = self._cancelled = 0  # frames of that, and those of them that have been through the cancellers
         self._locks = 0  # of the mains canceller
@@ -52,9 +53,10 @@ class ToneCanceller:
         """The other fundamentals that are being cancelled now, in Hz."""
         return [comb.hertz for comb in self._combs if comb.cancelling.any()]
 
-    def frames_to_look(self, after: int) -> int:
-        """Until the first search for tones that comes more than `after` frames from now."""
-        return after + len(self._left) - (self._filled + after) % len(self._left)
+    @property
+    def frames_to_look(self) -> int:
+        """Until the next search for the mains or for tones."""
+        return self._next_look - self._filled
 
     def process(self, signal: Array) -> Array:
         """The signal without its tones, which may be the same array."""
@@ -84,6 +86,8 @@ class ToneCanceller:
         self._filled = self._cancelled = filled % len(self._left)
         if self._filled == 0:
             self._look()
+        if self._mains.locks > self._locks and self._in_note():  # its pitch happens to be a multiple of the mains
+            self._mains, self._locks = self._new_mains(), 0
         if self._mains.locks > self._locks:  # the tones may have been its harmonics, and would be subtracted twice
             self._combs, self._seen, self._locks = {}, [], self._mains.locks
         self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
@@ -92,7 +96,8 @@ class ToneCanceller:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = {comb: guard for comb, guard in self._combs.items() if _is_locked(comb)}
         earlier, self._seen = self._seen, self._search.find(self._left)
-        if self._in_note():
+        was_in_note, self._was_in_note = self._was_in_note, self._in_note()
+        if was_in_note and self._was_in_note:  # a tone that outlasts a note is none
             return
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         if lasting:
@@ -102,6 +107,9 @@ class ToneCanceller:
             comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)
             self._combs[comb] = self._new_guard()
             _cancel_guarded(comb, self._combs[comb], self._left)  # the next one converges on what this one leaves
+
+    def _new_mains(self) -> CausalCanceller:
+        return CausalCanceller(self._rate, None, 1, 0, _MAINS_LOOK_SECONDS)
 
     def _new_guard(self) -> Guard:
         return new_guard(round(_GUARD_SECONDS * self._rate))
@@ -122,7 +130,7 @@ def _cancel_guarded(comb: Comb, guard: Guard, signal: Array) -> None:
 
 
 def _is_locked(comb: Comb) -> bool:
-    return bool(comb.cancelling.any()) and _near(comb.hertz, comb.source.hertz, _ASTRAY)
+    return bool(comb.cancelling.any()) and _near(comb.hertz, comb.source.hertz, _MOST_DRIFT)
 
 
 def _near(hertz: float, other: float, share: float) -> bool:

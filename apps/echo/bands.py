@@ -1,25 +1,19 @@
-"""The frequency bands in which the suppressor works. They are the same in hertz at every sample rate."""
+"""The frequency bands in which the suppressor works."""
 
 import numpy as np
 
 from adaptive.compiler.arrays import Array
+from adaptive.dsp.filterbank import Filterbank, band_centres, new_filterbank, triangles
 
 BANDS = 32
-_NARROW_BANDS = 13  # these part a voice's low harmonics; the rest widen as hearing does
-_NARROW_HZ = 62.5  # the resolution of a 16 ms frame
-_TOP_HZ = 7500
-_CENTRES_HZ = np.concatenate(
-    [_NARROW_HZ * np.arange(_NARROW_BANDS), np.geomspace(_NARROW_HZ * _NARROW_BANDS, _TOP_HZ, BANDS - _NARROW_BANDS)]
-)
-
-
-def spreading(rate: float, size: int) -> Array:
-    """[bands, bins]: interpolates between the bands' centres. Bins above the top band take its value."""
-    place = np.interp(np.fft.rfftfreq(size, 1 / rate), _CENTRES_HZ, np.arange(BANDS))
-    weights: Array = np.maximum(0, 1 - abs(place - np.arange(BANDS)[:, None]))
-    return weights
+_CENTRES_HZ = band_centres(BANDS, narrow_bands=13, narrow_hz=62.5, top_hz=7500)  # a 16 ms frame resolves 62.5 Hz
 
 
 def pooling(rate: float, size: int) -> Array:
-    """[bins, bands]: adds powers up into bands, the top one of which takes all that lies above it."""
-    return spreading(rate, size).T
+    """[bands, bins]: adds up the powers in a transform of `size` samples."""
+    return triangles(_CENTRES_HZ, np.fft.rfftfreq(size, 1 / rate))
+
+
+def filterbank(rate: float, size: int) -> Filterbank:
+    """The same, for a kernel."""
+    return new_filterbank(pooling(rate, size), _CENTRES_HZ, np.fft.rfftfreq(size, 1 / rate))

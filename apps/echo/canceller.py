@@ -15,12 +15,13 @@ from adaptive.compiler.arrays import Array
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import pointer
 from adaptive.dsp.correlate import energy
+from adaptive.dsp.layers import trained_weights
 from adaptive.errors import AdaptiveError, require_number
 from adaptive.samples import real_columns
 
 from ..stream import BlockCleaner, Blocks
 from .any_filter import FilterCanceller
-from .network import trained_weights
+from .network import Weights
 from .suppressor import Suppressor
 
 MIN_RATE, MAX_RATE = 8000, 48_000  # Hz
@@ -104,7 +105,7 @@ class EchoCanceller(BlockCleaner):
             for aligner in self._aligners:
                 aligner.read_ahead(start.T)
         self._suppressors = [
-            Suppressor(self.rate, self.block, self._overlap, references, PATH.longest_delay, trained_weights())
+            Suppressor(self.rate, self.block, self._overlap, references, PATH.longest_delay, trained_weights(Weights))
             for _ in range(0 if self.linear else channels)
         ]
         self._energies = np.zeros((channels, 2, 2))

@@ -6,8 +6,6 @@
 training/echo.py makes its weights. Each matrix but the last is [inputs and then the bias, outputs].
 """
 
-import functools
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +14,7 @@ from adaptive.compiler.arrays import Array, aligned_zeros, round_up
 from adaptive.compiler.elementary import ONE, ZERO, sigmoid, tanh
 from adaptive.compiler.jit import inline
 from adaptive.compiler.simd import Pointer, pointer
-from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense, new_layer, stored_matrices
+from adaptive.dsp.layers import OUTPUT_MULTIPLE, Layer, Rows, add_shared_layer, dense
 
 from .bands import BANDS
 from .features import FEATURES
@@ -39,18 +37,6 @@ class Weights(NamedTuple):
     recalled: Layer  # and from its state
     context: Layer
     hidden: Array  # a row for each unit: its weights, its bias, and its own weight in the gain
-
-
-@functools.cache
-def trained_weights() -> Weights:
-    """The weights that come with the package."""
-    return weights_from(stored_matrices(__package__))
-
-
-def weights_from(matrices: Mapping[str, Array]) -> Weights:
-    """From the matrices that training makes."""
-    summary, driven, recalled, context = (new_layer(matrices[name]) for name in Weights._fields[:-1])
-    return Weights(summary, driven, recalled, context, np.array(matrices["hidden"], np.float32, order="C"))
 
 
 def new_activations() -> Array:

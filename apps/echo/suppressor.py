@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adaptive.cancellers.aligned.report import Report, new_report
-from adaptive.compiler.arrays import Array, aligned_zeros, round_up
+from adaptive.compiler.arrays import WIDEST_REGISTER, Array, aligned_zeros
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.elementary import ONE, ZERO, Single
 from adaptive.compiler.jit import bind, inline, kernel, subroutine
 from adaptive.compiler.runs import clear
 from adaptive.compiler.simd import Pointer, move, pointer
 from adaptive.dsp import fft, stft
-from adaptive.dsp.matrix import WIDTH, multiply, padded
+from adaptive.dsp.filterbank import Filterbank, pool, spread
 from adaptive.dsp.partitioned import Transform, to_frame
 
-from .bands import BANDS, pooling, spreading
+from .bands import BANDS, filterbank
 from .features import (
     ERROR,
     ESTIMATE,
@@ -58,11 +58,10 @@ class State(NamedTuple):
     analysis: FeatureState
     activations: Array
     gains: Array  # [BANDS]
-    bin_values: Array  # [bins, padded for `multiply`]: scratch
+    bin_values: Array  # [bins]: scratch
     tail: Array  # [overlap]
     progress: Array
-    pooling: Array
-    spreading: Array
+    bands: Filterbank
     windows: Array  # [analysis and synthesis, 2 * block]
     plan: Array
     frame: Array
@@ -85,11 +84,10 @@ class Suppressor:
             new_feature_state(int(longest_delay * rate) // block + 1),
             new_activations(),
             aligned_zeros(BANDS, np.float32),
-            aligned_zeros(round_up(bins, WIDTH), np.float32),
+            aligned_zeros(bins + WIDEST_REGISTER, np.float32),
             aligned_zeros(overlap, np.float32),
             progress,
-            padded(pooling(rate, size)),
-            padded(spreading(rate, size)),
+            filterbank(rate, size),
             np.array(stft.windows(size, block, overlap), np.float32),
             fft.new_plans(1, size, np.float32),
             aligned_zeros(size, np.float32),
@@ -146,7 +144,7 @@ def _add_power(values: Pointer, bins: int, powers: Pointer) -> None:
 
 @inline
 def _pool(state: State, powers: Pointer, row: int) -> None:
-    multiply(powers, pointer(state.pooling, 0), len(state.pooling), BANDS, pointer(state.analysis.powers, row * BANDS))
+    pool(state.bands, powers, pointer(state.analysis.powers, row * BANDS))
 
 
 @inline
@@ -223,7 +221,7 @@ def _restore_offset(state: State, offset: Single, released: Single, out: Pointer
 def _apply(state: State, transform: Transform, out: Pointer) -> None:
     block, bins = transform.block, transform.bins
     gains, error = pointer(state.bin_values, 0), pointer(state.spectra, 0)
-    multiply(pointer(state.gains, 0), pointer(state.spreading, 0), BANDS, state.spreading.shape[1], gains)
+    spread(state.bands, pointer(state.gains, 0), gains)
     for k in range(bins):
         error[k] *= gains[k]
         error[bins + k] *= gains[k]

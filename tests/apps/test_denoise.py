@@ -88,11 +88,18 @@ def test_a_held_note_does_not_fade_and_leaves_no_ghost(hertz, vibrato, lead, rat
     assert levels[111:].max() < 1
 
 
-@pytest.mark.parametrize("start", [0, 1])
-def test_a_machine_in_the_range_of_a_voice_is_not_kept_as_a_note(start):
+@pytest.mark.parametrize("hertz", [120, 150])
+def test_a_long_note_on_a_multiple_of_the_mains_is_not_hum(hertz):
+    sung, denoiser = with_hiss(np.r_[talker(1, 1), at_level(held_vowel(hertz, 13), -26)]), Denoiser(RATE)
+    assert snr(denoiser.whole(sung), sung) > 20
+    assert denoiser.findings().mains is None
+
+
+@pytest.mark.parametrize(("start", "dbfs", "settled"), [(0, -26, 5), (1, -26, 5), (1, -10, 6)])
+def test_a_machine_in_the_range_of_a_voice_is_not_kept_as_a_note(start, dbfs, settled):
     speech = with_hiss(np.pad(talker(0, 7), (2 * RATE, 0)))
-    machine = at_level(buzz(233, len(speech), 5), -26) * (np.arange(len(speech)) >= start * RATE)
-    assert snr(denoise(speech + machine, RATE), speech, slice(5 * RATE, None)) > 15
+    machine = at_level(buzz(233, len(speech), 5), dbfs) * (np.arange(len(speech)) >= start * RATE)
+    assert snr(denoise(speech + machine, RATE), speech, slice(settled * RATE, None)) > 15
 
 
 @pytest.mark.parametrize(("hertz", "harmonics"), [(50, 20), (1234, 1)])

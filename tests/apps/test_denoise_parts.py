@@ -12,6 +12,7 @@ from adaptive.apps.denoiser.framing import framing_for
 from adaptive.apps.denoiser.spectrum import advance, frame_windows, new_spectrum
 from adaptive.compiler import elementary
 from adaptive.compiler.simd import pointer
+from adaptive.dsp.layers import trained_weights
 from tests.scenes import ROOT
 
 
@@ -94,16 +95,16 @@ def gains_by_numpy(weights, frames):
         cell = expit(keep) * cell + expit(admit) * np.tanh(new)
         recalled = expit(show) * np.tanh(cell)
         rule = dense("rule", np.maximum(dense("middle", entered + recalled), 0)).reshape(-1, BANDS)
-        judged = rule[0] + np.sum(rule[1:] * features.reshape(-1, BANDS)[1:], axis=0)
-        rows = [network.FIRST_JUDGEMENT_SCALE * judged, *(features[start:][:BANDS] for start in network.CONTEXT)]
+        logits = rule[0] + np.sum(rule[1:] * features.reshape(-1, BANDS)[1:], axis=0)
+        rows = [network.LOGIT_SCALE * logits, *(features[start:][:BANDS] for start in network.CONTEXT)]
         around = np.hstack([np.lib.stride_tricks.sliding_window_view(np.pad(row, 2), 5) for row in rows])
-        yield expit(judged + np.maximum(around @ detectors + biases, 0) @ shares)
+        yield expit(logits + np.maximum(around @ detectors + biases, 0) @ shares)
 
 
 def test_the_network_computes_its_equations():
     features = np.random.default_rng(0).standard_normal((30, FEATURES), np.float32)
     gains = np.empty((len(features), BANDS), np.float32)
-    run_network(network.new_network(network.trained_weights()), features, gains)
+    run_network(network.new_network(trained_weights(network.Weights)), features, gains)
     assert gains.std() > 0.1
     stored = dict(np.load(ROOT / "apps/denoiser/weights.npz"))
     np.testing.assert_allclose(gains, list(gains_by_numpy(stored, features)), atol=1e-3)
