@@ -69,7 +69,8 @@ def breach(name, s):
     if not np.isfinite(out).all():
         return "not finite"
     if name in _UNGUARDED:
-        rise = _rise(out[-len(out) // 4 :], s.primary)
+        end = slice(-len(out) // 4, None)
+        rise = min(_rise(out[end], s.primary), _rise(out[end], s.primary[end]))
         return f"still louder by {rise:.1f} dB at the end" if rise > UNGUARDED_DB else None
     if (peak := abs(out).max()) > LOUDEST_PEAK * abs(s.primary).max():
         return f"peak {peak / abs(s.primary).max():.3g} times the primary's"

@@ -32,6 +32,7 @@ from .transversal import (
     walk,
 )
 
+_NEW_LEVEL = 16.0  # times the loudest power so far: more than a single Gaussian sample reaches
 _KURTOSIS = 3.0  # the power of a Gaussian's square over the square of its power
 
 
@@ -85,6 +86,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
             continue
         line_power, balance = power(lines, n, taps), 1.0
         if parameters.step.law == step_size.LEVELLED:
+            _follow_level(channel, pairs, line_power / span(channel))
             balance = _balance(channel, line_power, d)
         scale(products.first, products.references * products.stride, balance)
         gain = step_of(channel, parameters.step, line_power + power(products, 0, pairs), d) * (d - y)
@@ -94,13 +96,23 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
 
 
 @inline
+def _follow_level(channel: Channel, pairs: int, level: float) -> None:
+    """What v learned from a far fainter input says little of this one, and its errors would grow with the square."""
+    levels = channel.levels[0]
+    if level > _NEW_LEVEL * levels.peak_reference > 0:
+        for r in range(channel.weights.references):
+            for k in range(pairs):
+                row(channel.weights, r, 0)[k] *= math.sqrt(levels.peak_reference / level)
+        levels.peak_reference = level
+
+
+@inline
 def _balance(channel: Channel, line_power: float, d: complex) -> float:
     """1 / sqrt(c). It is 0 while noise hides the input: an error in v learned then grows with the level."""
     levels = channel.levels[0]
     if levels.certainty == 0 or line_power == 0:
         return 0.0
-    # By the loudest line so far, not the loudest average: what v learns between rare peaks is multiplied at the next.
-    level = levels.peak_reference = max(levels.peak_reference, line_power / span(channel))
+    level = max(levels.peak_reference, line_power / span(channel))
     return step_size.fit_weight(levels, span(channel), line_power, power_of(d)) / math.sqrt(_KURTOSIS * level)
 
 
