@@ -99,7 +99,7 @@ class Canceller(Cleaner):
                 left = signal[:, channel]
                 for bank in self._banks[channel]:
                     heard = slice(None) if bank.references == len(x) else slice(channel, channel + 1)
-                    estimate = bank.estimate(x[heard], d[channel])
+                    estimate = bank.estimate(x[heard], d[channel], has_cores=len(d) == 1)
                     d[channel] -= estimate
                     left = np.subtract(left, estimate, out=out[:, channel])
                     if have_risen:

@@ -21,6 +21,7 @@ from ..compiler.simd import fma, load, pointer
 from ..filters.frequency_domain import KalmanFilter
 from ..kernels import block_least_squares
 from ..kernels.block_least_squares import MEMORIES
+from ..parallel import in_parallel
 from . import guard
 from .guard import CANDIDATES, Guard
 
@@ -28,7 +29,8 @@ SHORT_TAPS = (1, 3, 8, 32)
 LONG_TAPS = (512, 3072, 12_288)
 _MOST_SHORT_WEIGHTS = 96  # over all references: solving for them takes the cube of this
 _PARTITIONS = 12  # of a long filter, at most: it then costs the same at any length
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 64, 2**16
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2**16
+_WORK_PER_SAMPLE = 1000  # multiply-adds that a sample of a long filter takes as long as
 # The further evidence that the guard asks of a filter with more freedom.
 _LENGTH_PENALTY, _MEMORY_PENALTIES = 12, (0, 12, 40)
 _KALMAN_PENALTY = 3  # times the square root of its taps
@@ -61,18 +63,26 @@ class FilterBank:
         row = np.empty(0, dtype)
         self._estimate = bind(_estimate, self._short, self._guard, self._lanes, row[None], row, row[None], row)
 
-    def estimate(self, x: Array, d: Array) -> Array:
-        """What to subtract from contiguous d[frames], given contiguous x[references, frames]."""
+    def estimate(self, x: Array, d: Array, *, has_cores: bool = False) -> Array:
+        """What to subtract from contiguous d[frames], given contiguous x[references, frames].
+
+        The long filters share the cores if no other channel needs them.
+        """
         long, estimate = np.empty((len(self._long), len(d)), d.dtype), np.empty_like(d)
-        for row, kalman in zip(long, self._long, strict=True):
-            row[:] = kalman.process(x[0] if len(x) == 1 else x.T, d).estimate
+
+        def run(part: slice) -> None:
+            for row, kalman in zip(long[part], self._long[part], strict=True):
+                row[:] = kalman.process(x[0] if len(x) == 1 else x.T, d).estimate
+
+        in_parallel(run, len(long), has_cores * x.size * len(long) * _WORK_PER_SAMPLE)
         self._estimate(self._short, self._guard, self._lanes, x, d, long, estimate)
         return estimate
 
     def lower(self, x: Array, d: complex) -> None:
-        """From now on the signals come lower by these constants. A fit must not take that for a step."""
+        """From now on the signals come lower by these constants. That is no step to be fitted or judged."""
         self._short.line[...] -= x
         self._short.primary[...] -= d
+        guard.lower_errors(self._guard, d - np.resize(x, len(self._short.weights)) @ self._short.weights)
 
     def choice(self) -> Choice | None:
         """None while subtracting nothing does best."""

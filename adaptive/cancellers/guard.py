@@ -105,6 +105,11 @@ def shares(guard: Guard) -> Array:
     return np.array(guard.score["target"][0])
 
 
+def lower_errors(guard: Guard, amounts: Array) -> None:
+    """From now on each candidate's error is lower by a constant, which is no news of how good it is."""
+    guard.past[0] -= amounts
+
+
 @subroutine
 def subtract(guard: Guard, primary: Pointer, estimate: Pointer, out: Pointer, count: int) -> float:
     """For a kernel with one estimate: out = primary - gain * estimate. Returns the gain now, from 0 to 1.

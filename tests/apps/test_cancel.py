@@ -146,3 +146,8 @@ def test_the_mothers_heartbeat_goes_from_real_abdominal_leads():
     abdomen, chest = table[:, 1:4], table[:, 6:]
     beating = (abs(unit(chest[:, 0])) > 2) & (np.arange(len(table)) > 250)
     assert db(abdomen[beating], cancel(abdomen, chest)[beating]) > 18
+
+
+def test_a_real_lead_that_is_the_difference_of_two_others_vanishes_though_they_drift():
+    leads = np.loadtxt(recording("biosignals/ptb_s0010_ecg_50hz.csv"), delimiter=",", skiprows=1)
+    assert db(leads[3000:, 3], cancel(leads[:, 3], leads[:, 1:3])[3000:]) > 45
