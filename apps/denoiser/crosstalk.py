@@ -39,7 +39,7 @@ class Crosstalk(NamedTuple):
     residue: Spectrum
     subtracted: Spectrum
     frames: Array  # [1] heard so far
-    level: Array  # [1] the microphone's mean power
+    levels: Array  # [2] the mean power of the microphone, and of what is subtracted
     usual: Array  # [2, BANDS]: a weighted sum of |Y|^2 without a voice, and of its weights
     fit: Array  # [3, NARROW_BANDS]: the sums that make H
     waiting: Array  # [_FIT_DELAY, 3, NARROW_BANDS]: the terms that they do not hold yet
@@ -50,7 +50,7 @@ def new_crosstalk(rate: float, framing: Framing) -> Crosstalk:
     residue, subtracted = (new_spectrum(rate, frame_windows(rate, framing.hop, framing.overlap)[0]) for _ in range(2))
     shapes = (2, BANDS), (3, NARROW_BANDS), (_FIT_DELAY, 3, NARROW_BANDS)
     usual, fit, waiting = (aligned_zeros(shape, np.float32) for shape in shapes)
-    return Crosstalk(residue, subtracted, np.zeros(1, np.int64), np.zeros(1), usual, fit, waiting)
+    return Crosstalk(residue, subtracted, np.zeros(1, np.int64), np.zeros(2), usual, fit, waiting)
 
 
 @subroutine
@@ -59,26 +59,40 @@ def measure(state: Crosstalk, residue: Pointer, subtracted: Pointer, hop: int, b
     advance(state.residue, residue, hop)
     advance(state.subtracted, subtracted, hop)
     state.frames[0] += 1
-    heard, voice, excess = _excess(state, before, after)
+    voice, excess = _excess(state, before, after)
     coherence = _coherence(state, after)
-    state.level[0] += (heard - state.level[0]) / min(state.frames[0], _LEVEL_FRAMES)
-    weight = (voice / (voice + _HEARD * state.level[0])) ** 2
+    for row, power in enumerate((pointer(before.power, 0), pointer(state.subtracted.band_power, 0))):
+        state.levels[row] += (_mean_square(power) - state.levels[row]) / min(state.frames[0], _LEVEL_FRAMES)
+    weight = (voice / (voice + _HEARD * state.levels[0])) ** 2
     return float(weight * (excess + _COHERENCE_FACTOR * (coherence - _HARMLESS_COHERENCE)))
 
 
 @inline
-def _excess(state: Crosstalk, before: Any, after: Any) -> tuple[float, float, float]:
-    """After the microphone's power and the voice's. In double precision, since it multiplies powers."""
+def subtracted_share(state: Crosstalk) -> float:
+    """Of the microphone's mean power."""
+    return float(state.levels[1] / (state.levels[0] + TINY))
+
+
+@inline
+def _mean_square(power: Pointer) -> float:
+    summed = ZERO
+    for band in range(BANDS):
+        summed += POWER_WEIGHTS[band] * power[band]
+    return float(summed)
+
+
+@inline
+def _excess(state: Crosstalk, before: Any, after: Any) -> tuple[float, float]:
+    """After the voice's power. In double precision, since it multiplies powers."""
     taken, usual, weights = (
         pointer(state.subtracted.band_power, 0),
         pointer(state.usual, 0),
         pointer(state.usual, BANDS),
     )
-    heard = voice = on_voice = allowed = 1e-300
+    voice = on_voice = allowed = 1e-300
     for band in range(BANDS):
         left = np.float64(POWER_WEIGHTS[band] * after.gain[band] ** 2 * after.power[band])
         found = (ONE - before.gain[band]) * before.power[band]
-        heard += POWER_WEIGHTS[band] * before.power[band]
         voice += left
         on_voice += left * taken[band]
         allowed += left * (_USUAL_FACTOR * (usual[band] / (weights[band] + TINY)) + _FOUND_FACTOR * found)
@@ -86,7 +100,7 @@ def _excess(state: Crosstalk, before: Any, after: Any) -> tuple[float, float, fl
         step = _USUAL_STEP * (ONE - after.gain[band]) ** 2
         usual[band] += step * (taken[band] - usual[band])
         weights[band] += step * (ONE - weights[band])
-    return heard, voice, np.sqrt(on_voice / allowed) - 1
+    return voice, np.sqrt(on_voice / allowed) - 1
 
 
 @inline

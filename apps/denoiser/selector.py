@@ -16,7 +16,7 @@ from adaptive.compiler.simd import Pointer, pointer
 from adaptive.dsp.correlate import energy
 
 from .bands import BANDS
-from .crosstalk import Crosstalk, measure, new_crosstalk
+from .crosstalk import Crosstalk, measure, new_crosstalk, subtracted_share
 from .features import LOWEST_VOICE_BAND
 from .framing import Framing
 from .meter import REPORT
@@ -24,8 +24,11 @@ from .meter import REPORT
 _ERASED = 0.12  # the evidence in a frame that was all voice, and lost all of it
 _ALARM = 0.3  # from here on the reference is not used, until no evidence is left
 _CERTAIN, _FADING = 0.6, 0.005  # less evidence fades each frame, so that babble does not add up to an alarm
-_MOST_AGAINST, _MOST_IN_FAVOUR = 14.0, 15.0  # a second or so of speech overturns either
-_SUDDEN = 4.0  # a frame with so much evidence is not used, whatever came before
+_MOST_AGAINST = 14.0  # a second or so of speech overturns it
+# The fainter the noise, the less there is to gain and the more to lose. So these go from faint noise to loud:
+_MOST_IN_FAVOUR = (8.0, 22.0)
+_SUDDEN = (0.75, 6.0)  # a frame with more evidence is not used, whatever came before
+_LOUD_SHARE = 0.5  # of the microphone's power, that is being subtracted
 _MOST_DROPPED = 0.1  # of the voice, by the second suppressor, in a frame that is used
 _BENEFIT_STEP = 0.02  # per frame: about a second
 _HELPS_DB, _USELESS_DB = 0.5, 0.2
@@ -77,14 +80,21 @@ def _select(
         erased, dropped = _losses(before, after)
         _follow_benefit(status, before, after)
         evidence = measure(crosstalk, residue, subtracted, hop, before, after)
-        _accumulate(status, evidence, erased)
-        is_better = status.helps and not status.has_crosstalk and evidence < _SUDDEN and dropped < _MOST_DROPPED
+        loudness = min(subtracted_share(crosstalk) / _LOUD_SHARE, 1.0)
+        _accumulate(status, evidence, erased, _between(_MOST_IN_FAVOUR, loudness))
+        is_sudden = evidence > _between(_SUDDEN, loudness)
+        is_better = status.helps and not status.has_crosstalk and not is_sudden and dropped < _MOST_DROPPED
         share = min(status.share + _FADE_IN, 1.0) if is_better else 0.0
         _fade(pointer(out, start), pointer(branch[CLEANED], start), hop, status.share, share)
         status.share = share
         before.noise += share * (after.noise + energy(subtracted, hop) / hop - before.noise)
         before.error += share * (after.error - before.error)
     restore_denormals(mode)
+
+
+@inline
+def _between(ends: tuple[float, float], place: float) -> float:
+    return ends[0] + place * (ends[1] - ends[0])
 
 
 @inline
@@ -111,12 +121,12 @@ def _losses(before: Any, after: Any) -> tuple[float, float]:
 
 
 @inline
-def _accumulate(status: Any, crosstalk: float, erased: float) -> None:
+def _accumulate(status: Any, crosstalk: float, erased: float, most_in_favour: float) -> None:
     """A filter that does not work yet proves nothing by sparing the voice."""
     evidence = status.evidence + (crosstalk if status.helps else max(crosstalk, 0.0)) + _ERASED * erased
     if 0 < evidence < _CERTAIN:
         evidence = max(evidence - _FADING, 0.0)
-    status.evidence = min(max(evidence, -_MOST_IN_FAVOUR), _MOST_AGAINST)
+    status.evidence = min(max(evidence, -most_in_favour), _MOST_AGAINST)
     status.has_crosstalk = evidence > (0.0 if status.has_crosstalk else _ALARM)
 
 
