@@ -33,6 +33,13 @@ def new_clock(block: int) -> Array:
 
 
 @inline
+def restart(clock: Any, block: int) -> None:
+    """Forget all that was measured."""
+    clock.slip = clock.timing_variance = clock.covariance = 0.0
+    clock.slip_variance = (_LIKELY_DRIFT * block) ** 2
+
+
+@inline
 def track_drift(clock: Any, block: int, bins: int, mic: Pointer, error: Pointer, noise: Pointer) -> float:
     """The samples to add to the delay, from a block's spectra and the recent power of its error."""
     lateness = information = np.float32(0)

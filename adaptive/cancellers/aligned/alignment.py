@@ -18,12 +18,12 @@ from ...compiler.jit import inline, kernel, subroutine
 from ...compiler.runs import clear, row_of
 from ...compiler.simd import Pointer, move, pointer
 from ...dsp import fft
-from ...dsp.clock_drift import new_clock, track_drift
+from ...dsp.clock_drift import new_clock, restart, track_drift
 from ...dsp.delay_estimator import DelayEstimator, new_delay_estimator, track_delay
 from ...dsp.fractional_delay import REACH, FractionalDelay, advance, lengthened, new_fractional_delay, recall, write
 from ...dsp.offset import new_offsets, remove_offset
 from ...dsp.partitioned import Transform, error_spectrum, to_spectrum
-from .crosstalk import CrosstalkDetector, is_crosstalk, new_crosstalk_detector, was_heard
+from .crosstalk import CrosstalkDetector, is_crosstalk, new_crosstalk_detector
 from .report import Report, new_report
 
 MAX_SLIP = 30.0  # seconds by which the window can move: days of ordinary drift
@@ -251,6 +251,9 @@ def detect_echo(alignment: Alignment, mic: float, error: float, status: Any) -> 
 def follow_drift(alignment: Alignment, error: Pointer, noise: Pointer) -> None:
     """Slide the delay, given a block's E and its recent power."""
     control, transform, mic = alignment.control[0], transform_of(alignment), pointer(alignment.spectra, 0)
+    has_two_talkers = alignment.crosstalk.decision[0].has_two_talkers
+    if control.is_crosstalk and not has_two_talkers:  # what was measured so far was not an echo's timing
+        restart(alignment.clock[0], transform.block)
     if control.delay < REACH or not (control.is_aligned or control.has_echo):
         return
     error_spectrum(transform, pointer(alignment.mic, 0), mic)
@@ -262,6 +265,6 @@ def follow_drift(alignment: Alignment, error: Pointer, noise: Pointer) -> None:
         control.origin -= 1
     elif delay > control.origin + control.window - _EDGE * transform.block:
         control.origin = min(control.origin + 1, control.last_origin)
-    elif was_heard(alignment.crosstalk):  # the origin must stay between the two talkers
+    elif has_two_talkers:  # the origin stays between their lags
         control.origin = min(max(control.origin + int(delay) - int(control.delay), 0), control.last_origin)
     control.delay = delay

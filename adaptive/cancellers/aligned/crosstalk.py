@@ -7,6 +7,7 @@ generalised cross-correlation with the phase transform (GCC-PHAT; Knapp and Cart
 
 That takes a tenth of a second, and turns change faster. So those frames only measure how loudly the talker leaks
 into the far end, and each block is then judged by its level, as in Geigel's detector with the roles exchanged.
+Once both talkers have been heard, level alone tells them apart, so it does no harm if drift takes a lag past zero.
 """
 
 from typing import Any, NamedTuple
@@ -38,7 +39,8 @@ DECISION = np.dtype(
         ("lag", "i8"),  # of the last frame's peak
         ("was_clear", "?"),
         ("far_leads", "?"),
-        ("count", "i8"),  # frames in which the microphone led, less those since that were loud enough to and did not
+        ("has_two_talkers", "?"),  # each signal has led, while it was the louder
+        ("count", "i8"),  # frames in which the microphone led, less those as quiet in which it did not
         ("leak", "f8"),  # the far end's power over the microphone's, when the microphone leads
         ("held", "f8"),  # the microphone's energy in a block, falling slowly
     ]
@@ -80,12 +82,6 @@ def is_crosstalk(detector: CrosstalkDetector, mic: Pointer, far: Pointer, block:
     return is_leak and decision.count > 0 and not decision.far_leads
 
 
-@inline
-def was_heard(detector: CrosstalkDetector) -> bool:
-    """Whether there has ever been crosstalk."""
-    return bool(detector.decision[0].leak > 0)
-
-
 @subroutine
 def _look(detector: CrosstalkDetector, decision: Any) -> None:
     """Find which signal leads in the newest frame."""
@@ -93,13 +89,15 @@ def _look(detector: CrosstalkDetector, decision: Any) -> None:
     lag, is_clear = _peak(detector)
     is_steady = is_clear and decision.was_clear and abs(lag - decision.lag) <= decision.least_lead
     decision.lag, decision.was_clear = lag, is_clear
-    decision.far_leads = is_steady and lag >= -decision.least_lead
-    is_quiet = ratio < _MARGIN * decision.leak
-    if is_steady and not decision.far_leads and ratio > 0:
+    mic_leads, is_quiet = is_steady and lag < -decision.least_lead, ratio < _MARGIN * decision.leak
+    decision.far_leads = is_steady and not mic_leads and not (decision.has_two_talkers and is_quiet)
+    decision.has_two_talkers |= decision.far_leads and decision.count > 0 and ratio > 2 * _MARGIN * decision.leak
+    if mic_leads and ratio > 0:
         if decision.count == 0:
             decision.leak = ratio
         elif is_quiet:  # a louder frame holds the far talker too
             decision.leak *= (ratio / decision.leak) ** _LEAK_WEIGHT
+    if is_steady and not decision.far_leads:
         decision.count = min(decision.count + 1, _MOST_COUNT)
     elif is_quiet and decision.count > 0:
         decision.count -= 1
