@@ -26,6 +26,8 @@ from .emphasis import SPEECH, Emphasis, emphasise, new_emphasis, observe, restor
 from .residual import ResidualEstimator, estimate_residual, new_residual_estimator
 
 _TIMING_SECONDS = 0.064  # of the path
+_REVIEW = 64  # blocks, about half a second
+_WORSE = 1.25  # times the microphone's energy: an error that no near talker gives by chance
 
 
 class FilterCanceller:
@@ -37,6 +39,7 @@ class FilterCanceller:
         timing = path._replace(seconds=min(_TIMING_SECONDS, filter.taps / rate), distorts=False, may_be_short=False)
         emphasis = SPEECH if len(filter.weights) == filter.taps else 0.0  # a nonlinear path does not commute with it
         self.filter, self.adapts = filter, True
+        self._period, self._elapsed, self._excess = _REVIEW * block, 0, 0.0
         self.channels = [_Channel(rate, block, references, timing, emphasis) for _ in range(channels)]
 
     def process(self, mics: Array, far: Array, out: Array) -> list[Report]:
@@ -49,11 +52,25 @@ class FilterCanceller:
         return reports
 
     def _estimate(self, x: Array, d: Array) -> Array:
-        """The filter sees no axis of length one, so that its weights have the shape that a user expects."""
-        result = self.filter.process(np.moveaxis(x, 2, 0).squeeze(), d.T.squeeze(), adapt=self.adapts)
-        if np.iscomplexobj(result.estimate):
-            raise AdaptiveError(f"{self.filter!r} has complex weights, but an echo path is real: use a fresh filter.")
-        return np.array(result.estimate.T, np.float32, order="C", ndmin=2)
+        """Run the filter. As in SpeexDSP, one that does worse than none starts afresh: its path has moved."""
+        y, start = np.empty_like(d), 0
+        while start < d.shape[1]:
+            part = slice(start, min(start + self._period - self._elapsed, d.shape[1]))
+            # The filter sees no axis of length one, so that its weights have the shape that a user expects.
+            reference, primary = x[..., part].transpose(2, 0, 1).squeeze(), d[:, part].T.squeeze()
+            result = self.filter.process(reference, primary, adapt=self.adapts)
+            if np.iscomplexobj(result.estimate):
+                raise AdaptiveError(
+                    f"{self.filter!r} has complex weights, but an echo path is real: use a fresh filter."
+                )
+            y[:, part], start = result.estimate.T, part.stop
+            self._excess += np.vdot(result.error, result.error) - _WORSE * np.vdot(primary, primary)
+            self._elapsed += len(primary)
+            if self._elapsed == self._period:
+                if self.adapts and self._excess > 0:
+                    self.filter.reset()
+                self._elapsed, self._excess = 0, 0.0
+        return y
 
 
 class _State(NamedTuple):

@@ -149,6 +149,12 @@ def test_nlms_reaches_43_db_and_stays_converged_through_double_talk():
     assert min(db(echo[n * RATE :][:RATE], left[n * RATE :][:RATE]) for n in range(6, 13)) > 12
 
 
+def test_nlms_recovers_from_a_path_change():
+    far = talker(1, 12)
+    mic = np.concatenate([echo_of(far)[: 5 * RATE], echo_of(far, 1, 0.032)[5 * RATE :]]) + hiss(far)
+    assert reduction(mic, cancel_echo(mic, far, RATE, linear=True, filter=NLMS(2048)), 4) > 12
+
+
 def test_the_given_filter_does_the_adapting_and_holds_the_path():
     rng = np.random.default_rng(0)
     far, path = 0.1 * rng.standard_normal(2 * RATE), np.r_[1, rng.uniform(-0.2, 0.2, 40)]
