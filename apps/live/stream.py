@@ -1,5 +1,6 @@
 """A streaming application on a sound card."""
 
+import copy
 import gc
 import itertools
 import math
@@ -180,9 +181,11 @@ class Live:
         signal = np.tile(0.01 * np.roll(noise, 40) + 0.05 * tones, (len(self._own), 1)).T.astype(np.float32)
         width = self._upcoming.channels
         reference = np.tile(0.02 * noise + 0.05 * tones, (width, 1)).T.astype(np.float32) if width else None
-        for frames in len(times), 0:  # the empty call makes the fresh state here, and not in the callback
-            self.cleaner.reset()
-            self.cleaner.process(signal[:frames], None if reference is None else reference[:frames])
+        # A copy does the rehearsal, or a filter that the user gave the cleaner would learn from it.
+        # The empty call makes the fresh state here, and not in the callback.
+        for cleaner, frames in (copy.deepcopy(self.cleaner), len(times)), (self.cleaner, 0):
+            cleaner.reset()
+            cleaner.process(signal[:frames], None if reference is None else reference[:frames])
 
     def _feed(self) -> None:
         if self._far is not None and self._upcoming.room >= len(self._upcoming):

@@ -13,6 +13,7 @@ import pytest
 import soundfile
 from scipy.signal import correlate
 
+from adaptive import KalmanFilter
 from adaptive.apps import cancel_echo, denoise, remove_hum
 from tests.cli.commands import COMMAND, without_notices
 from tests.scenes import ROOT, db
@@ -76,9 +77,14 @@ def explained(recorded, clean, *signals):
         (["denoise"], ["noisy.flac"], lambda x: denoise(x, 16000)),
         (["denoise", "-r", 2], ["noisy.flac", "reference.flac"], lambda x, reference: denoise(x, 16000, reference)),
         (["echo", "-r", 2], ["room.flac", "echo_far.flac"], lambda mic, far: cancel_echo(mic, far, 16000)),
+        (
+            ["echo", "-r", 2, "--linear", "--algorithm", "kalman", "--taps", 2048],
+            ["room.flac", "echo_far.flac"],
+            lambda mic, far: cancel_echo(mic, far, 16000, linear=True, filter=KalmanFilter(2048)),
+        ),
         (["hum"], ["hum.wav"], lambda x: remove_hum(x, 16000, causal=True)),
     ],
-    ids=["denoise", "denoise with a reference", "echo", "hum"],
+    ids=["denoise", "denoise with a reference", "echo", "echo with a filter", "hum"],
 )
 def test_live_output_equals_file_output_and_nothing_is_played_unasked(words, names, clean):
     speech = soundfile.read("speech.flac")[0]
@@ -226,6 +232,7 @@ def test_an_error_in_the_callback_is_raised_and_no_kernel_is_loaded_in_it():
 import threading
 import numba.core.event
 from adaptive import AdaptiveError
+from adaptive import KalmanFilter
 from adaptive.apps import Denoiser, Live
 
 class Watcher(numba.core.event.Listener):
