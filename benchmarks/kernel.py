@@ -110,29 +110,19 @@ def on_files():
         for name, signal in zip("xd", peers.problem(512, 48000 * 600), strict=True):
             soundfile.write(f"{folder}/{name}.wav", signal, 48000)
         files = [f"{folder}/{name}.wav" for name in "xde"]
-        command = [sys.executable, "-m", "adaptive", "filter", files[1], "-r", files[0], "-o", files[2], "--force"]
-        ffmpeg = [
-            "ffmpeg",
-            "-v",
-            "error",
-            "-y",
-            "-i",
-            files[0],
-            "-i",
-            files[1],
-            "-filter_complex",
-            "anlms=order=512:mu=0.5",
-            files[2],
-        ]
+        default = [sys.executable, "-m", "adaptive", "filter", files[1], "-r", files[0], "-o", files[2], "--force"]
+        commands = {"the default": default, "nlms, 512 taps": [*default, "--algorithm", "nlms"]}
+        ffmpeg = ["ffmpeg", "-v", "error", "-y", "-i", files[0], "-i", files[1], "-filter_complex"]
         jobs = (
-            lambda words=words: subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
-            for words in (command, ffmpeg)
+            partial(subprocess.run, words, check=True, stdout=subprocess.DEVNULL)
+            for words in (*commands.values(), [*ffmpeg, "anlms=order=512:mu=0.5", files[2]])
         )
-        own, peer = fastest(*jobs, rounds=3, clock=time.perf_counter)
-        print(
-            f"Ten minutes at 48 kHz, 512 taps, whole process: {own:.2f} s in "
-            f"{peak_megabytes(command):.0f} MB, {peer / own:.1f}x ffmpeg's anlms."
-        )
+        *times, peer = fastest(*jobs, rounds=3, clock=time.perf_counter)
+        for (name, command), own in zip(commands.items(), times, strict=True):
+            print(
+                f"Ten minutes at 48 kHz with {name}, whole process: {own:.2f} s in "
+                f"{peak_megabytes(command):.0f} MB, {peer / own:.1f}x ffmpeg's anlms at 512 taps."
+            )
 
 
 if __name__ == "__main__":

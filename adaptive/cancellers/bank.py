@@ -86,7 +86,7 @@ class FilterBank:
 
     def choice(self) -> Choice | None:
         """None while subtracting nothing does best."""
-        lane, references = int(guard.shares(self._guard).argmax()), self.references
+        lane, references = guard.leader(self._guard), self.references
         if lane >= self._first_long:
             kalman = self._long[lane - self._first_long]
             return Choice(kalman.name, kalman.taps, None, kalman.weights.reshape(-1, references))
@@ -117,7 +117,8 @@ def _estimate(
             for k in range(len(long)):
                 candidates = fma(long[k, start + n], load(lanes, k * CANDIDATES, shape), candidates)
             out[start + n] = guard.step(judge, d[start + n], candidates, heard)
-        if block_least_squares.learn(short):
+        # A short filter on a long path sees changes that are not there.
+        if block_least_squares.learn(short) and guard.leader(judge) <= len(short.lengths) * MEMORIES:
             guard.start_over(judge)
         start += count
     restore_denormals(mode)

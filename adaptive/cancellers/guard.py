@@ -100,9 +100,13 @@ def new_guard(memory: int = MEMORY, *, penalties: Sequence[float] = (0, 2), dtyp
     return Guard(score, aligned_zeros((2, CANDIDATES), dtype))
 
 
-def shares(guard: Guard) -> Array:
-    """How much of each candidate is being subtracted."""
-    return np.array(guard.score["target"][0])
+@kernel
+def leader(guard: Guard) -> int:
+    """The candidate that has the greatest share."""
+    shares, best = guard.score[0].target, 0
+    for k in range(CANDIDATES):
+        best = k if shares[k] > shares[best] else best
+    return best
 
 
 def lower_errors(guard: Guard, amounts: Array) -> None:

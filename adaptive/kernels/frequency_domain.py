@@ -194,17 +194,17 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
     progress.loudest = max(progress.loudest, heard)
     progress.surge = 0.0 if path_gain.is_explained(progress.gauge) else _SURGE * progress.loudest
     error_spectrum(transform, channel.errors, error)
-    if parameters.is_kalman:
+    if progress.estimate > _TOO_LOUD * progress.primary and progress.gauge.error > _TOO_LOUD * progress.gauge.primary:
+        size = inputs.references * inputs.partitions * 2 * inputs.bins
+        scale(belief.weights.first, size, math.sqrt(progress.primary / progress.estimate))
+        progress.gauge.error = progress.gauge.primary
+    elif parameters.is_kalman:
         gain = kalman.revised_gain(progress.gauge, progress.gain)
         if gain != progress.gain:
             kalman.presume(belief, progress.gain, gain)
         progress.gain = gain
         kalman.find_floor(transform, inputs, scratch)
         kalman.update(belief, transform, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
-    elif progress.estimate > _TOO_LOUD * progress.primary and progress.gauge.error > _TOO_LOUD * progress.gauge.primary:
-        size = inputs.references * inputs.partitions * 2 * inputs.bins
-        scale(belief.weights.first, size, math.sqrt(progress.primary / progress.estimate))
-        progress.gauge.error = progress.gauge.primary
     elif path_gain.gain(progress.gauge) > 0:
         _normalise(inputs, error, belief.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
         _descend(belief.weights, inputs, error)

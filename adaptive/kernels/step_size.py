@@ -32,6 +32,7 @@ _RECENT = 1 / 2  # weight of one tick in the recent levels: quick enough to foll
 _LASTING = 1 / 32  # weight of one tick in the lasting levels
 _SURPRISE = 10.0  # a primary sample this many times its recent power is noise until the next tick,
 _SURGE = 8.0  # unless the reference has risen by that over this, as in a blink
+_PAUSE = 0.3  # of the lasting error is presumed in a pause, or the next syllable would meet a full step
 _KNEE = 500.0  # the r beyond which the step falls with its square
 _FIT_KNEE = 50.0  # and a sample's weight in a least-squares fit
 _FAINTEST = 1e-36  # a power whose inverse fits in float32
@@ -77,10 +78,11 @@ def is_levelled(step: Step) -> bool:
 @inline
 def noise_floor(levels: Any, taps: int, power: Vector, primary_power: Vector) -> Vector:
     """r * P, for a sample with this P and |d|^2, or for each in a block."""
-    recent = levels.recent
+    recent, lasting = levels.recent, levels.lasting
     per_power = _SURGE / (taps * recent.reference) if taps * recent.reference > _FAINTEST else 0.0
     surprise = maximum(primary_power - maximum(power * per_power, _SURPRISE) * recent.primary, 0)
-    return (surprise + recent.error) * (taps * (levels.certainty or 1.0))
+    faded = recent.reference / lasting.reference if recent.reference < lasting.reference else 1.0
+    return (surprise + max(recent.error, _PAUSE * faded * lasting.error)) * (taps * (levels.certainty or 1.0))
 
 
 @inline_as_written
