@@ -11,10 +11,13 @@ import mne
 import numpy as np
 from scipy import signal
 
+from adaptive import NLMS
 from adaptive.apps import remove_hum
+from scenes.levels import db
+from scenes.mains import MUSIC, buzz_under, chords, eeg_like, hum
 
 from .common import DATA, fastest, print_table
-from .hum_signals import CASE_RATE, CASES, RECORDINGS, case, eeg_like, hum, line_scores, load, output_snr
+from .hum_signals import CASE_RATE, CASES, RECORDINGS, case, line_scores, load, output_snr
 
 FOLDER = DATA / "biosignals"
 
@@ -35,6 +38,7 @@ def mne_notch(x, rate, mains, **options):
 
 METHODS = {
     "adaptive, causal": lambda x, rate, mains: remove_hum(x, rate, causal=True),
+    "NLMS(2), causal": lambda x, rate, mains: remove_hum(x, rate, causal=True, filter=NLMS(2)),
     "SciPy notch, causal": scipy_notch,
     "adaptive, offline": lambda x, rate, mains: remove_hum(x, rate),
     "MNE FIR": mne_notch,
@@ -66,6 +70,28 @@ def quality(seeds):
     print_table(["Output SNR, dB", *METHODS], rows)
 
 
+def music(seeds, rate=16_000):
+    """The worst over the seeds: the SNR of music without hum, and how far hum under it falls."""
+    rows = []
+    for name, options in MUSIC.items():
+        figures = []
+        for rng in map(np.random.default_rng, seeds):
+            clean = chords(rng, 20, rate, **options)
+            hums = [buzz_under(rng, clean, rate, hertz, level) for hertz, level in ((50, -28), (60, -16))]
+            cases = [(clean, 0), *((added, added) for added in hums)]
+            with np.errstate(divide="ignore"):
+                figures.append(
+                    [
+                        db(against, remove_hum(clean + added, rate, causal=causal) - clean)
+                        for against, added in cases
+                        for causal in (True, False)
+                    ]
+                )
+        worst = ["untouched" if figure > 200 else f"{figure:.1f}" for figure in np.min(figures, axis=0)]
+        rows.append([name, *(" / ".join(worst[pair : pair + 2]) for pair in (0, 2, 4))])
+    print_table(["Causal / offline, dB", "alone: SNR", "50 Hz, 28 dB under: fall", "60 Hz, 16 dB under: fall"], rows)
+
+
 def recordings():
     rows = []
     for file, mains in RECORDINGS.items():
@@ -91,6 +117,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.only != "speed":
         quality(arguments.seeds)
+        print()
+        music(arguments.seeds)
         if FOLDER.exists():
             print()
             recordings()

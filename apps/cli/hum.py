@@ -4,18 +4,20 @@ import argparse
 
 import numpy as np
 
-from adaptive.errors import AdaptiveError
+from adaptive.errors import AdaptiveError, first_few
 from adaptive.signals import write_copy
 
 from ..hum import HumCanceller, HumFindings
 from ..hum.canceller import MIN_RATE
 from ..hum.offline import SHORTEST_SECONDS
-from . import batch, options
+from . import algorithm, batch, options
 from .cleaning import Stream, open_inputs
 from .progress import progress_bar
 from .report import Report, counted
 
 _CHANNELS_LISTED = 16
+_LINES_LISTED = 12
+_TAPS = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,10 +34,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mains", type=int, choices=(50, 60), help="default: found from the signal")
+    parser.add_argument(
+        "--keep",
+        type=_frequencies,
+        action="extend",
+        metavar="HZ",
+        help="lines to leave alone although they lie on a harmonic of the mains, as in 40 or 100,1000",
+    )
+    algorithm.add_arguments(parser, f"the length of the filter on each sine and cosine (default: {_TAPS})")
+
+
+def _frequencies(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give frequencies in Hz, as in 40 or 100,1000, not {text!r}") from None
 
 
 def cleaner(arguments: argparse.Namespace, rate: float) -> HumCanceller:
-    return HumCanceller(rate, mains=arguments.mains, causal=getattr(arguments, "causal", True))
+    is_chosen = algorithm.is_named(arguments) or arguments.taps is not None
+    return HumCanceller(
+        rate,
+        mains=arguments.mains,
+        causal=getattr(arguments, "causal", True),
+        keep=arguments.keep,
+        filter=algorithm.build(arguments, _TAPS) if is_chosen else None,
+    )
 
 
 def run(arguments: argparse.Namespace) -> Report:
@@ -85,10 +109,12 @@ def describe(findings: HumFindings, report: Report, names: list[str], groups: li
         {"name": name, "before": old, "after": new, "cleaned": changed}
         for name, old, new, changed in zip(names, before, after, cleaned, strict=True)
     ]
+    removed = sorted({round(hertz, 2) for group in groups or [findings] for hertz in group.removed})
     report.figures |= {
         "mains": findings.mains,
         "frequency": findings.frequency,
         "frequency_range": findings.frequency_range,
+        "removed": removed,
         "hum": rows,
     }
     if findings.mains is None or findings.frequency_range is None or not cleaned.any():
@@ -99,6 +125,8 @@ def describe(findings: HumFindings, report: Report, names: list[str], groups: li
         f"Found {findings.mains} Hz mains, between {low:.3f} and {high:.3f} Hz, in "
         f"{cleaned.sum()} of {counted(len(names), 'channel')}."
     )
+    lines = first_few(dict.fromkeys(f"{hertz:.1f}" for hertz in removed), _LINES_LISTED)
+    report.lines.append(f"Removed {counted(len(removed), 'line')}, at {lines} Hz. --keep HZ leaves one in.")
     listed = sorted(np.flatnonzero(cleaned), key=lambda channel: -before[channel])[:_CHANNELS_LISTED]
     width = max(len("rms at the lines"), *(len(names[channel]) for channel in listed))
     report.lines.append(f"  {'rms at the lines':{width}}  {'before':>10}  {'after':>10}")

@@ -22,7 +22,7 @@ _MAINS_LOOK_SECONDS = 10.0  # seldom, since any hum that can be heard shows as t
 _STEADY = 0.007  # the share by which its frequency may change between them: less than any voice does
 _MOST_DRIFT = 0.05  # a tracker that has moved by this share is following something else
 _APART_BINS = 2.0  # of the search. Nearer sightings are one tone.
-_LEAST_RESTLESSNESS = 10.0  # motors hold their speed less well than a grid
+_LEAST_WANDER = 10.0  # motors hold their speed less well than a grid
 _GRID_HZ = 50.0
 _GUARD_SECONDS = 0.25  # a short memory, so that a tone that stops is soon let go, even under a voice
 
@@ -103,8 +103,8 @@ class ToneCanceller:
         if lasting:
             self._mains.search_now()
         for hertz in self._fundamentals(lasting)[: MOST_TONES - len(self._combs)]:
-            restlessness = max(_LEAST_RESTLESSNESS, hertz / _GRID_HZ)
-            comb = Comb(Source(hertz, _HARMONICS, aliases=False, restlessness=restlessness), self._rate, 1)
+            wander = max(_LEAST_WANDER, hertz / _GRID_HZ)
+            comb = Comb(Source(hertz, _HARMONICS, aliases=False, wander=wander), self._rate, 1)
             self._combs[comb] = self._new_guard()
             _cancel_guarded(comb, self._combs[comb], self._left)  # the next one converges on what this one leaves
 

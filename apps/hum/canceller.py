@@ -1,13 +1,16 @@
 """The mains-hum canceller's public face."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adaptive import Filter
 from adaptive.cancellers.lines.causal import CausalCanceller
-from adaptive.cancellers.lines.findings import HumFindings, Logbook
+from adaptive.cancellers.lines.findings import HumFindings, HumLog
 from adaptive.cancellers.lines.search import MAINS
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count, require_number
@@ -15,6 +18,7 @@ from adaptive.samples import as_samples
 
 from ..stream import Cleaner, Form
 from .offline import OfflineCanceller, stretch_frames
+from .widrow import WidrowCanceller
 
 MIN_RATE, MAX_RATE = 80, 384_000  # Hz
 MAX_SAMPLES_PER_SECOND = 2**22  # over all channels, so that two seconds of them fit in 64 MB
@@ -28,23 +32,41 @@ class HumCanceller(Cleaner):
     mains:  50 or 60. By default it is found from the signal.
     causal: if true, the output has no latency. Otherwise it is cleaner, and `latency` is up to
             180 s; for more than eight channels the first call may shorten that, to bound the memory.
+    keep:   frequencies in Hz to leave alone, even where they are harmonics of the mains or their aliases.
+    filter: any filter of the library, to weigh a sine and a cosine of each harmonic in place of the default's
+            Kalman filters. It is reset as a stream starts, and keeps what it learns: weights[tap, channel, 2 h - 2]
+            multiplies the cosine of harmonic h, and the next its sine.
 
     `process(signal, reference)` takes a recording of the mains as an optional reference.
     Samples that are not finite come back as they are.
     """
 
-    def __init__(self, rate: float, *, mains: int | None = None, causal: bool = True) -> None:
+    def __init__(
+        self,
+        rate: float,
+        *,
+        mains: int | None = None,
+        causal: bool = True,
+        keep: ArrayLike | None = None,
+        filter: Filter[Any] | None = None,
+    ) -> None:
         self.rate = require_number("rate", rate, MIN_RATE, most=MAX_RATE)
         if mains not in (None, *MAINS):
             raise AdaptiveError(f"mains must be 50 or 60, or None to find it, not {mains!r}.")
         self.mains, self.causal = None if mains is None else int(mains), causal
+        self.keep = tuple(require_number("keep", hertz) for hertz in np.ravel([] if keep is None else keep).tolist())
+        if not (filter is None or isinstance(filter, Filter)):
+            raise AdaptiveError(f"filter must be a filter of the library, such as NLMS(2), not {filter!r}.")
+        self.filter = filter
+        self._widrow: WidrowCanceller | None = None
         self.latency = 0 if causal else stretch_frames(self.rate, 1)
         self._engine: CausalCanceller | OfflineCanceller | None = None
         self._ready: deque[Array] = deque()  # cleaned offline, and waiting out the latency
 
     def findings(self) -> HumFindings:
-        """The mains that was found, its frequency over time, and the hum in each channel before and after."""
-        return (self._engine or Logbook(0)).findings()
+        """The mains that was found, its frequency over time, the lines removed, and each channel's hum."""
+        found = (self._engine or HumLog(self.rate, 0)).findings()
+        return dataclasses.replace(found, after=self._widrow.left) if self._widrow else found
 
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""
@@ -82,19 +104,22 @@ class HumCanceller(Cleaner):
                 f"{channels + references:,} channels at {self.rate:,g} Hz exceed {MAX_SAMPLES_PER_SECOND:,} samples "
                 "a second: clean fewer channels at a time, and check that time goes along the right axis."
             )
+        self._widrow = None if self.filter is None else WidrowCanceller(self.filter, self.rate, channels)
         if self.causal:
-            self._engine = CausalCanceller(self.rate, self.mains, channels, references)
+            self._engine = CausalCanceller(self.rate, self.mains, channels, references, keep=self.keep)
         else:
-            self._engine = OfflineCanceller(self.rate, self.mains, channels, references)
+            self._engine = OfflineCanceller(self.rate, self.mains, channels, references, self.keep, self._widrow)
             self.latency = self._engine.stretch
             self._ready = deque([np.broadcast_to(0.0, (self.latency, channels))])
 
     def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
-        if isinstance(self._engine, CausalCanceller):
-            self._engine.clean(signal, reference, out)
-        else:
+        if not isinstance(self._engine, CausalCanceller):
             self._ready.extend(self._offline.feed(signal, reference))
             self._take(out)
+        elif self._widrow:
+            self._widrow.follow(self._engine, signal, reference, out)
+        else:
+            self._engine.clean(signal, reference, out)
 
     def _finish(self, silence: Array, reference: Array | None, out: Array) -> None:
         self._ready.append(self._offline.finish())
@@ -123,15 +148,25 @@ def remove_hum(
     causal: bool = False,
     mains: int | None = None,
     reference: ArrayLike | None = None,
-    axis: int = 0,
+    keep: ArrayLike | None = None,
+    filter: Filter[Any] | None = None,
+    axis: int | None = None,
 ) -> Array:
     """The signal without its mains hum, in the same shape and precision. Without hum it comes back unchanged.
 
-    Time goes along `axis` of the signal, and of the reference if that has several channels. For MNE:
+    The settings are those of `HumCanceller`. Time goes along `axis` of the signal, 0 by default, and of the reference
+    if that has several channels. For MNE:
 
         raw.apply_function(remove_hum, channel_wise=False, rate=raw.info["sfreq"], axis=-1)
     """
-    canceller, signal = HumCanceller(rate, mains=mains, causal=causal), as_samples("signal", signal)
+    canceller = HumCanceller(rate, mains=mains, causal=causal, keep=keep, filter=filter)
+    signal = as_samples("signal", signal)
+    if axis is None and signal.ndim == 2 and 0 < len(signal) < signal.shape[1]:
+        raise AdaptiveError(
+            f"signal of shape {signal.shape} would be {signal.shape[1]:,} channels along axis 1: pass axis=1 if it has "
+            "fewer channels and time goes along that axis, or else axis=0."
+        )
+    axis = 0 if axis is None else axis
     require_count("axis", axis, signal.ndim - 1, -signal.ndim)
     if reference is not None:
         reference = as_samples("reference", reference)

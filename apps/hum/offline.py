@@ -1,21 +1,22 @@
 """Cancel the mains with hindsight, in overlapping stretches, so that memory does not grow with the recording."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from adaptive.cancellers.lines import groups
-from adaptive.cancellers.lines.comb import Comb
-from adaptive.cancellers.lines.findings import HumFindings, Logbook
-from adaptive.cancellers.lines.search import Sighting, find_hum
+from adaptive.cancellers.lines import Comb, groups
+from adaptive.cancellers.lines.findings import HumFindings, HumLog
+from adaptive.cancellers.lines.search import Detection, MainsSearch
 from adaptive.compiler.arrays import Array
 
+from .widrow import WidrowCanceller
+
+SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 _STRETCH_SECONDS = 180.0  # with its margins. The steadiest hum gains nothing from a longer average.
 _MOST_FRAMES = 2**20
 _MOST_SAMPLES = 2**23  # over all channels: 64 MB
 _MARGIN_SHARE = 8  # this fraction of a stretch, at either end, is cleaned with its neighbour
 _LOOK_SECONDS = 8.0
-SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 _SURVEY_LOOKS = 3  # spread over a stretch, and all heard before choosing between 50 and 60 Hz
 _SURVEY_SECONDS = 1.0
 
@@ -26,12 +27,20 @@ def stretch_frames(rate: float, channels: int) -> int:
 
 
 class OfflineCanceller:
-    """Gathers a stream into stretches and cleans each afresh. Only the margins and the logbook carry over."""
+    """Gathers a stream into stretches and cleans each afresh. The margins, the search and the log carry over."""
 
-    def __init__(self, rate: float, mains: int | None, channels: int, references: int) -> None:
-        self._rate, self._given, self._channels, self._references = rate, mains, channels, references
-        self._columns = groups.split(channels)
-        self._logbook = Logbook(channels)
+    def __init__(
+        self,
+        rate: float,
+        mains: int | None,
+        channels: int,
+        references: int,
+        keep: Sequence[float],
+        widrow: WidrowCanceller | None,
+    ) -> None:
+        self._rate, self._channels, self._references, self._widrow = rate, channels, references, widrow
+        self._search, self._columns = MainsSearch(rate, mains, references, keep), groups.split(channels)
+        self._log = HumLog(rate, channels)
         self.stretch = stretch_frames(rate, channels)
         self._buffer = np.empty((self.stretch, channels + references))
         self._held = self._done = 0  # frames in the buffer, and those of them that were cleaned with the last stretch
@@ -61,50 +70,54 @@ class OfflineCanceller:
 
     def clean(self, signal: Array, reference: Array | None, offset: int, stop: int) -> Array:
         """Frames `offset` to `stop` of one float64 stretch, cleaned."""
-        core = signal[offset:stop]
-        out = np.empty_like(core)
-        sighting = self._search(signal, reference)
+        core, start = signal[offset:stop], self._position / self._rate
+        self._position += len(core)
+        if (found := self._detect(signal, reference)) is None:
+            return core.copy()
+        out, source = np.empty_like(core), self._search.source(found)
 
-        def clean_group(group: int) -> tuple[int, Array]:
-            assert sighting is not None
+        def clean_group(group: int) -> tuple[Array, Comb]:
             columns = self._columns[group]
             heard = groups.with_reference(signal[:, columns], reference)
-            comb = Comb(
-                sighting.source,
-                self._rate,
-                columns.stop - columns.start,
-                self._references,
-                len(heard),
-            )
-            comb.rehearse(heard)
-            hertz = comb.smooth(core[:, columns], out[:, columns], offset)
-            self._logbook.add_levels(columns, comb.levels(), comb.touched)
-            return comb.block, hertz
+            comb = Comb(source, self._rate, columns.stop - columns.start, self._references, len(heard))
+            comb.train(heard)
+            if comb.find_tones():  # which have pulled the phase their way
+                comb.train(heard)
+                comb.find_tones()
+            comb.smooth(core[:, columns], out[:, columns], offset)
+            return comb.track(range(offset // comb.block, stop // comb.block)), comb
 
-        if sighting is None:
-            out[:] = core
-        else:
-            tracks = groups.for_each(clean_group, len(self._columns), 2 * signal.size)
-            block, hertz = max(tracks, key=lambda track: np.isfinite(track[1]).sum())
-            self._logbook.add_track(sighting.mains, self._position / self._rate, block / self._rate, hertz)
-        self._position += len(out)
+        tracks, combs = zip(*groups.for_each(clean_group, len(self._columns), 2 * signal.size), strict=True)
+        for columns, comb in zip(self._columns, combs, strict=True):
+            self._log.add_lines(found.mains, columns, comb)
+        hertz = max(tracks, key=lambda track: np.isfinite(track).sum())
+        self._log.add_track(found.mains, start, combs[0].block / self._rate, hertz)
+        if self._widrow:
+            self._widrow.choose(combs, [comb.subtracted for comb in combs])
+            self._widrow.cancel(core, out, combs, offset)
         return out
 
     def findings(self) -> HumFindings:
-        return self._logbook.findings()
+        return self._log.findings()
 
-    def _search(self, signal: Array, reference: Array | None) -> Sighting | None:
-        """A quick survey finds ordinary hum. Only weak hum, or none, needs the whole stretch searched."""
+    def _detect(self, signal: Array, reference: Array | None) -> Detection | None:
+        """A quick survey finds ordinary hum. Weak hum, or any among notes, needs the whole stretch searched."""
         if len(signal) < SHORTEST_SECONDS * self._rate:
             return None
-        for seconds, looks in (_SURVEY_SECONDS, _SURVEY_LOOKS), (_LOOK_SECONDS, len(signal)):
-            span = min(len(signal), round(seconds * self._rate))
-            sightings = []
-            for start in np.linspace(0, len(signal) - span, min(looks, -(-len(signal) // span))).astype(int):
-                heard = groups.with_reference(signal, reference, slice(start, start + span))
-                if sighting := find_hum(heard, self._rate, self._given, self._references):
-                    sightings.append(sighting)
-            if sightings:
-                mains = max(sightings, key=lambda sighting: sighting.evidence).mains
-                return next(sighting for sighting in sightings if sighting.mains == mains)
-        return None
+        found = [] if self._search.audio else self._look(signal, reference, _SURVEY_SECONDS, _SURVEY_LOOKS)
+        found = found or self._look(signal, reference, _LOOK_SECONDS, len(signal))
+        if not found:
+            return None
+        mains = max(found, key=lambda detection: detection.evidence).mains
+        return next(detection for detection in found if detection.mains == mains)
+
+    def _look(self, signal: Array, reference: Array | None, seconds: float, most: int) -> list[Detection]:
+        """What there is in parts of that length, spread evenly."""
+        span, found = min(len(signal), round(seconds * self._rate)), []
+        starts = np.linspace(0, len(signal) - span, min(most, -(-len(signal) // span))).astype(int)
+        for start in starts:
+            part = groups.with_reference(signal, reference, slice(start, start + span))
+            detection = self._search.detect(part, len(signal) / len(starts) / self._rate)
+            if detection and detection.seconds >= detection.needed:
+                found.append(detection)
+        return found

@@ -4,16 +4,8 @@ import numpy as np
 import pytest
 
 from adaptive.apps import HumCanceller, remove_hum
-from benchmarks.hum_signals import (
-    CASE_RATE,
-    case,
-    eeg_like,
-    grid_frequency,
-    hum,
-    hum_at,
-    output_snr,
-    with_artefacts,
-)
+from benchmarks.hum_signals import CASE_RATE, case, output_snr
+from scenes.mains import eeg_like, grid_frequency, hum, hum_at, with_artefacts
 
 RATE = 500
 both_modes = pytest.mark.parametrize("causal", [True, False], ids=["causal", "offline"])
@@ -163,7 +155,7 @@ def test_qrs_complexes_keep_their_shape(causal):
 
 @both_modes
 @pytest.mark.parametrize("channels", [1, 8])
-@pytest.mark.parametrize("rms", [0, 20])
+@pytest.mark.parametrize("rms", [0, 20, 600])
 def test_a_burst_of_real_activity_at_the_mains_frequency_survives(causal, channels, rms):
     _, noisy = humming(channels=channels, rms=rms)
     burst, n = np.zeros_like(noisy), np.arange(RATE // 2)

@@ -8,7 +8,8 @@ import pytest
 from adaptive.apps import HumCanceller, remove_hum
 from adaptive.cancellers.lines.findings import TRACK_POINTS
 from adaptive.errors import AdaptiveError
-from benchmarks.hum_signals import eeg_like, hum, output_snr
+from benchmarks.hum_signals import output_snr
+from scenes.mains import eeg_like, hum
 
 RATE = 200
 both_modes = pytest.mark.parametrize("causal", [True, False], ids=["causal", "offline"])
@@ -129,7 +130,11 @@ def test_reset_forgets_everything():
         (np.zeros(9, complex), {}, "real"),
         (np.zeros((2, 3, 4)), {}, "shaped"),
         (np.zeros((3, 5000)), {}, "5,?000 channels"),
-        (np.zeros((3, 1000)), {"rate": 48_000}, "fewer channels"),
+        (np.zeros((3, 1000)), {"rate": 48_000, "axis": 0}, "fewer channels"),
+        (np.zeros((8, 2000)), {}, "pass axis=1"),
+        (np.zeros(9), {"keep": [40, -1]}, "keep must be"),
+        (np.zeros(9), {"keep": "40"}, "keep must be"),
+        (np.zeros(9), {"filter": "nlms"}, "filter must be"),
     ],
 )
 def test_mistakes_are_named(signal, options, complaint):

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from adaptive.apps.denoiser.tones import MOST_TONES, ToneCanceller
 from benchmarks.common import at_level, ratio_db
-from benchmarks.hum_signals import coloured, hum
+from scenes.mains import coloured, hum
 from tests.recordings import recording
 
 RATE = 16_000

@@ -10,7 +10,7 @@ import soundfile
 import soxr
 from scipy.signal import lfilter
 
-from adaptive import ALGORITHMS, NLMS
+from adaptive import ALGORITHMS, LMS, NLMS
 from adaptive.apps import cancel, cancel_echo, denoise, remove_hum
 from adaptive.signals import open_signal
 from tests.cli.commands import COMMAND, figures, refusal, run
@@ -156,6 +156,15 @@ def test_hum_in_a_table_changes_only_the_channels_asked_for():
     np.testing.assert_array_equal(after[:, [0, 2, 3]], before[:, [0, 2, 3]])
     np.testing.assert_allclose(after[:, [1, 4]], remove_hum(before[:, [1, 4]], 250, causal=True), atol=1e-6)
     assert (summary["mains"], [row["name"] for row in summary["hum"]]) == (50, ["Fp1", "O2"])
+
+
+def test_hum_lists_its_lines_and_takes_keep_and_a_filter():
+    removed = figures("hum", "eeg.csv", "-o", "all.csv")["removed"]
+    assert removed == pytest.approx([50, 100], abs=0.2)
+    assert "Removed 1 line, at 50.0 Hz" in run("hum", "eeg.csv", "-o", "some.csv", "--keep", "100")[1]
+    figures("hum", "eeg.csv", "-o", "lms.csv", "--algorithm", "lms", "--taps", 1, "--mu", 0.01)
+    before, after = (np.loadtxt(name, delimiter=",", skiprows=1)[:, 1:] for name in ("eeg.csv", "lms.csv"))
+    np.testing.assert_allclose(after, remove_hum(before, 250, filter=LMS(1, mu=0.01)), atol=1e-5)
 
 
 def test_hum_in_edf_is_read_back_by_mne_and_clean_data_is_untouched():

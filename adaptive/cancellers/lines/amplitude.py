@@ -1,6 +1,8 @@
 """Follow the complex amplitude of each harmonic, with a bandwidth that tunes itself.
 
-A bank of Kalman filters, from "constant" to "jumps", runs on the measurements. Each is weighted by how well it
+    w[b] = w[b - 1] + change,    z[b] = w[b] + noise
+
+A bank of Kalman filters, from no change to jumps, runs on the measurements z. Each is weighted by how well it
 has been predicting (interacting multiple models: Blom and Bar-Shalom, 1988). Size and phase have a bank each,
 since hum often swells without turning, and every part that is followed takes some of the signal with it.
 """
@@ -9,10 +11,10 @@ import numpy as np
 
 from ...compiler.fields import LANES, get, join, pair_sums, put, split, twice
 from ...compiler.jit import inline, subroutine
-from ...compiler.simd import Vector, above, conj, inner, maximum, minimum, square_root, zeros_like
+from ...compiler.simd import Vector, above, conj, inner, lane, maximum, minimum, square_root, zeros_like
 from .records import PHASOR, REAL, Record, record
 
-# The variance of the change in a block, over the usual variance of a measurement.
+# The variance of the change in a block, over the measurement's `change`.
 _CHANGES = (0.0, 3e-4, 1e-2, 0.3, 30.0)
 _MODELS = len(_CHANGES)
 _SWITCH = 1e-4  # the chance per block that the hum changes its ways
@@ -21,109 +23,106 @@ _STEP = 0.25  # the variance of a step in size, over the power of the line
 _HEADING_RATE = 0.01  # per block
 _UNKNOWN = 1e20  # the variance before any measurement
 
-# A departure that is sudden, brief and of modest size is taken for the signal's own: see `hold_out`.
-_SURPRISE = 5.0  # power of the departure, over its usual power
-_PATIENCE_BLOCKS = 14.0  # about 0.75 s
-_EXHAUSTED = 1.5 * _PATIENCE_BLOCKS  # so that a change is followed until it has settled
-_RECOVERY = 0.25  # patience regained in each calm block
-_HOLD = 100.0  # how many times its own power a held departure adds to the noise
-_DEPARTURE_RATE = 0.01
+# An innovation that is sudden, brief and of modest size is taken for the signal's own: see `hold`.
+_SURPRISE = 5.0  # its power, over what noise explains
+_MODEST = 1000.0  # its power over the noise: no rhythm stands out further
+_HOLD_BLOCKS = 14.0  # about 0.75 s
+_EXPIRED = 1.5 * _HOLD_BLOCKS  # so that a change is followed until it has settled
+_RECOVERY = 0.25  # blocks of hold regained in each calm block
+_HOLD_NOISE = 100.0  # how many times its own power a held innovation adds to the noise
+_ALONG = 0.75  # the share of an innovation's power that lies along the line, in a change of size
 
-_BANK = (np.float32, (_MODELS, 2 * LANES))  # along and across `axis`, in turn
-FOLLOWER = record(
-    weights=_BANK,
-    means=_BANK,
-    variances=_BANK,
+_TABLE = (np.float32, (_MODELS, 2 * LANES))  # along and across `axis`, in turn
+BANK = record(
+    weights=_TABLE,
+    means=_TABLE,
+    variances=_TABLE,
     variance=(np.float32, 2 * LANES),  # of the estimate
     estimate=PHASOR,
     heading=PHASOR,  # its mean over a few seconds
     axis=PHASOR,  # the direction of that
-    departure=PHASOR,  # the recent measurements less the estimate
-    restlessness=REAL,  # the usual power of that, over what noise explains
-    waited=REAL,  # blocks of patience used up
+    innovation=PHASOR,  # the recent measurements less the estimate
+    held=REAL,  # blocks of the hold that are used up
 )
 
 
 @subroutine
-def restart(follower: Record) -> None:
+def restart(bank: Record) -> None:
     for k in range(_MODELS):
-        put(1 / _MODELS, follower.weights, k)
-        put(0.0, follower.means, k)
-        put(_UNKNOWN, follower.variances, k)
-    put(_UNKNOWN, follower.variance)
-    put(1.0, follower.axis)
-    put(0.0, follower.heading)
-    put(0.0, follower.estimate)
-    put(0.0, follower.departure)
-    put(1.0, follower.restlessness)
-    put(0.0, follower.waited)
+        put(1 / _MODELS, bank.weights, k)
+        put(0.0, bank.means, k)
+        put(_UNKNOWN, bank.variances, k)
+    put(_UNKNOWN, bank.variance)
+    put(1.0, bank.axis)
+    put(0.0, bank.heading)
+    put(0.0, bank.estimate)
+    put(0.0, bank.innovation)
+    put(0.0, bank.held)
 
 
 @inline
-def notice(follower: Record, measurement: Record) -> Vector:
-    """Update the departure. Returns how surprising it is: above one, it is more than chance."""
-    noise = get(measurement.noise)
-    trust = get(measurement.usual) / noise
-    miss = get(measurement.amplitude) - get(follower.estimate)
-    departure = 0.5 * (get(follower.departure) + square_root(trust) * miss)
-    power = inner(departure, departure) / (get(measurement.usual) * (1 / 3) + pair_sums(get(follower.variance)) + 1e-30)
-    restlessness = get(follower.restlessness)
-    put(departure, follower.departure)
-    put(
-        maximum(
-            restlessness + _DEPARTURE_RATE * trust * (minimum(power, _SURPRISE * restlessness) - restlessness), 1.0
-        ),
-        follower.restlessness,
-    )
-    return power / (_SURPRISE * restlessness)
+def observe(bank: Record, measurement: Record) -> Vector:
+    """Update the innovation. Returns how surprising it is: above one, it is more than chance."""
+    usual = get(measurement.usual)
+    miss = get(measurement.amplitude) - get(bank.estimate)
+    innovation = 0.5 * (get(bank.innovation) + square_root(usual / get(measurement.noise)) * miss)
+    put(innovation, bank.innovation)
+    expected = usual * (1 / 3) + pair_sums(get(bank.variance))  # the average keeps a third of the noise
+    return inner(innovation, innovation) / (_SURPRISE * expected + 1e-30)
 
 
 @inline
-def hold_out(follower: Record, measurement: Record, surprise: Vector, beyond_doubt: float) -> Vector:
+def is_resized(bank: Record) -> bool:
+    """Whether the innovation of the first line is a change in size, rather than a turn."""
+    innovation = get(bank.innovation)
+    along = inner(innovation, get(bank.axis))
+    return bool(lane(along * along - _ALONG * inner(innovation, innovation), 0) > 0)
+
+
+@inline
+def hold(bank: Record, measurement: Record, surprise: Vector) -> Vector:
     """The variance to add to a measurement, so that a burst at the hum's own frequency passes unlearned.
 
-    Only time tells a burst from a change in the hum: one that outlasts the patience is followed after all.
-    So is any where the power over the noise is `beyond_doubt`: no rhythm stands out so far, and such hum is restless.
+    Only time tells a burst from a change in the hum: one that outlasts the hold is followed after all.
     """
-    departure, trust = get(follower.departure), get(measurement.usual) / get(measurement.noise) + 1e-30
-    power, surprised = inner(departure, departure), above(surprise, 1.0)
-    waited = maximum(get(follower.waited) + surprised * (trust + _RECOVERY) - _RECOVERY, 0.0)
-    put(minimum(waited, _EXHAUSTED), follower.waited)
-    estimate = get(follower.estimate)
-    modest = above(beyond_doubt * get(measurement.noise), power + inner(estimate, estimate))
-    doubtful = modest * (1.0 - above(waited, _PATIENCE_BLOCKS))
-    return surprised * doubtful * _HOLD * power / trust
+    innovation, noise = get(bank.innovation), get(measurement.noise)
+    power, trust = inner(innovation, innovation), get(measurement.usual) / noise + 1e-30
+    surprised = above(surprise, 1.0)
+    held = maximum(get(bank.held) + surprised * (trust + _RECOVERY) - _RECOVERY, 0.0)
+    put(minimum(held, _EXPIRED), bank.held)
+    is_burst = surprised * above(_MODEST * noise, power) * (1.0 - above(held, _HOLD_BLOCKS))
+    return is_burst * _HOLD_NOISE * power / trust
 
 
 @inline
-def lose_patience(follower: Record) -> None:
-    put(_EXHAUSTED, follower.waited)
+def end_hold(bank: Record) -> None:
+    put(_EXPIRED, bank.held)
 
 
 @subroutine
-def expect_step(follower: Record) -> None:
+def expect_step(bank: Record) -> None:
     """Other lines have just changed in size. Give half the weight to a slow model that has forgotten this one's."""
-    estimate = get(follower.estimate)
+    estimate = get(bank.estimate)
     along = split((_STEP * inner(estimate, estimate)) * (zeros_like(estimate) + 1.0))
     for k in range(_MODELS):
-        put(0.5 * get(follower.weights, k) + 0.5 * (k == _SLOW), follower.weights, k)
-    put(get(follower.variances, _SLOW) + along, follower.variances, _SLOW)
+        put(0.5 * get(bank.weights, k) + 0.5 * (k == _SLOW), bank.weights, k)
+    put(get(bank.variances, _SLOW) + along, bank.variances, _SLOW)
 
 
 @inline
-def follow(follower: Record, amplitude: Vector, noise: Vector, change: Vector) -> None:
-    """Take in a measurement of variance `noise`. `change` is the unit of the models' changes."""
-    axis = get(follower.axis)
-    mean, variance = _update(follower, split(amplitude * conj(axis)), twice(0.5 * noise))
+def follow(bank: Record, measurement: Record, noise: Vector) -> None:
+    """Take in a measurement, as if its variance were `noise`."""
+    axis = get(bank.axis)
+    mean, variance = _update(bank, split(get(measurement.amplitude) * conj(axis)), twice(0.5 * noise))
     estimate = join(mean) * axis
     # The axis must turn slowly: one that chased a weak line's noise would make that noise look like a swell.
-    heading = get(follower.heading) + _HEADING_RATE * (estimate - get(follower.heading))
+    heading = get(bank.heading) + _HEADING_RATE * (estimate - get(bank.heading))
     turned = direction(heading)
-    put(estimate, follower.estimate)
-    put(variance, follower.variance)
-    put(heading, follower.heading)
-    put(turned, follower.axis)
-    _mix(follower, mean, variance, axis * conj(turned), twice(0.5 * change))
+    put(estimate, bank.estimate)
+    put(variance, bank.variance)
+    put(heading, bank.heading)
+    put(turned, bank.axis)
+    _mix(bank, mean, variance, axis * conj(turned), twice(0.5 * get(measurement.change)))
 
 
 @inline
@@ -134,26 +133,26 @@ def direction(phasor: Vector) -> Vector:
 
 
 @inline
-def _update(follower: Record, measured: Vector, noise: Vector) -> tuple[Vector, Vector]:
+def _update(bank: Record, measured: Vector, noise: Vector) -> tuple[Vector, Vector]:
     """A Kalman step of every model. Returns the mean and variance of their mixture."""
     evidence = mean = variance = zeros_like(measured)
     for k in range(_MODELS):
-        prior, miss = get(follower.variances, k), measured - get(follower.means, k)
+        prior, miss = get(bank.variances, k), measured - get(bank.means, k)
         precision = 1.0 / (prior + noise)
         kept = noise * precision
-        weight = get(follower.weights, k) * square_root(kept) * _bell(miss * miss * precision) + 1e-36
+        weight = get(bank.weights, k) * square_root(kept) * _bell(miss * miss * precision) + 1e-36
         updated = measured - kept * miss
-        put(weight, follower.weights, k)
-        put(updated, follower.means, k)
-        put(prior * kept, follower.variances, k)
+        put(weight, bank.weights, k)
+        put(updated, bank.means, k)
+        put(prior * kept, bank.variances, k)
         evidence = evidence + weight
     scale = 1.0 / evidence
     for k in range(_MODELS):
-        put(get(follower.weights, k) * scale, follower.weights, k)
-        mean = mean + get(follower.weights, k) * get(follower.means, k)
+        put(get(bank.weights, k) * scale, bank.weights, k)
+        mean = mean + get(bank.weights, k) * get(bank.means, k)
     for k in range(_MODELS):
-        gap = get(follower.means, k) - mean
-        variance = variance + get(follower.weights, k) * (get(follower.variances, k) + gap * gap)
+        gap = get(bank.means, k) - mean
+        variance = variance + get(bank.weights, k) * (get(bank.variances, k) + gap * gap)
     return mean, variance
 
 
@@ -167,13 +166,13 @@ def _bell(square: Vector) -> Vector:
 
 
 @inline
-def _mix(follower: Record, mean: Vector, variance: Vector, turn: Vector, change: Vector) -> None:
+def _mix(bank: Record, mean: Vector, variance: Vector, turn: Vector, change: Vector) -> None:
     """Predict the next block, against the turned axis. A share of each model restarts from the mixture."""
     for k in range(_MODELS):
-        weight = (1 - _SWITCH) * get(follower.weights, k) + _SWITCH / _MODELS
+        weight = (1 - _SWITCH) * get(bank.weights, k) + _SWITCH / _MODELS
         fresh = (_SWITCH / _MODELS) / weight
-        gap, own = get(follower.means, k) - mean, get(follower.variances, k)
+        gap, own = get(bank.means, k) - mean, get(bank.variances, k)
         mixed = (1.0 - fresh) * (own + fresh * gap * gap) + fresh * variance
-        put(weight, follower.weights, k)
-        put(split(join(mean + (1.0 - fresh) * gap) * turn), follower.means, k)
-        put(mixed + _CHANGES[k] * change, follower.variances, k)
+        put(weight, bank.weights, k)
+        put(split(join(mean + (1.0 - fresh) * gap) * turn), bank.means, k)
+        put(mixed + _CHANGES[k] * change, bank.variances, k)

@@ -11,12 +11,12 @@ from .oscillator import PARTS
 from .records import PHASOR, REAL, record
 
 MOST_ALIASED = 7  # the highest harmonic that is looked for when it lies above half the rate
-_APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
+_STRONG_HARMONICS = 5  # the highest that is often strong enough to show through an anti-aliasing filter
+APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
 _RHYTHMS_HZ = 30.0  # below this, the brain and the heart make narrow lines of their own
-_RHYTHM_AGILITY, _ALIAS_AGILITY = 1e-6, 1e-3
-_RHYTHM_PROBATION = 60  # blocks: three seconds, longer than such a rhythm keeps its phase
-_ALIAS_PROBATION = 20  # any alias lies among stronger signal than the harmonic would have
-_ALIAS_TESTIMONY = 6.0  # times its usual scatter. More may be a neighbouring harmonic, overheard.
+_RHYTHM_LOCK_BLOCKS = 60  # three seconds, longer than such a rhythm keeps its phase
+_ALIAS_LOCK_BLOCKS = 20  # any alias lies among stronger signal than the harmonic would have
+_ALIAS_MOST_BURST = 6.0  # times its usual scatter. More may be a neighbouring harmonic, overheard.
 _MOST_CROWDING = 1.1  # for a harmonic to have a say in the phase
 _MOST_CROWDING_FUNDAMENTAL = 1.9  # at 2 it lies on its own image, and its phase cannot be told from its size
 
@@ -24,10 +24,10 @@ HARMONICS = record(
     fundamental=REAL,  # 1 or 0
     gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
     allowed=REAL,  # 1 or 0
-    testimony=REAL,  # the most that it can say about a burst
+    most_burst=REAL,  # the most scatter, over the usual, that it may tell its neighbours of
+    unique=REAL,  # 1 unless a strong harmonic folds onto it, which would pass for a foreign tone
     votes=REAL,  # 1 if it has a say in the phase
-    probation=REAL,  # blocks for which it must first keep step with the fundamental, or 0
-    agility=REAL,  # scales how fast an amplitude may be taken to change
+    lock_blocks=REAL,  # blocks for which it must first keep step with the fundamental, or 0
 )
 
 
@@ -37,8 +37,10 @@ class Source(NamedTuple):
     hertz: float
     harmonics: int  # at most
     aliases: bool = True  # whether harmonics above half the rate may have folded down
-    restlessness: float = 1.0  # how many times further than the mains it wanders
-    rival: float | None = None  # the frequency of a strong line that is not to be cancelled
+    wander: float = 1.0  # how many times further than the mains it wanders
+    interferer: float | None = None  # the frequency of a strong line that is not to be cancelled
+    audio: bool = False  # whether notes may cover the lines
+    kept: tuple[int, ...] = ()  # the harmonics to leave alone
 
 
 def folded(hertz: Array, rate: float) -> Array:
@@ -49,7 +51,7 @@ def folded(hertz: Array, rate: float) -> Array:
 def distinct(fundamental: float, rate: float, numbers: Array) -> Array:
     """Which of the harmonics 1, 2, ... can be cancelled on their own."""
     seen = folded(numbers * fundamental, rate)
-    hidden = np.tril(np.abs(seen[:, None] - seen) < _APART_HZ, -1).any(axis=1) | (seen < 2 * _APART_HZ)
+    hidden = np.tril(np.abs(seen[:, None] - seen) < APART_HZ, -1).any(axis=1) | (seen < 2 * APART_HZ)
     return np.asarray(~hidden & ((numbers * fundamental < rate / 2) | (numbers <= MOST_ALIASED)))
 
 
@@ -61,6 +63,9 @@ def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array])
     allowed = (
         distinct(fundamental, rate, numbers) & (numbers <= source.harmonics) & (source.aliases | (hertz < rate / 2))
     )
+    allowed &= ~np.isin(numbers, source.kept)
+    strong = folded(np.arange(1, _STRONG_HARMONICS + 1) * fundamental, rate)
+    is_folded_onto = (np.abs(folded(hertz, rate)[:, None] - strong) < APART_HZ).sum(axis=1) > 1
     alias = (hertz > rate / 2) & (numbers > 1)
     among_rhythms = alias & (folded(hertz, rate) < _RHYTHMS_HZ)
     response = np.where(allowed, path(np.exp(-2j * np.pi * hertz / rate)), 1)
@@ -71,10 +76,10 @@ def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array])
         "fundamental": numbers == 1,
         "gain": 2 / (part * response * crowding),
         "allowed": allowed,
-        "testimony": np.where(alias, _ALIAS_TESTIMONY, np.inf),
+        "most_burst": np.where(alias, _ALIAS_MOST_BURST, np.inf),
+        "unique": (numbers == 1) | ~is_folded_onto,
         "votes": ~alias & (crowding < np.where(numbers == 1, _MOST_CROWDING_FUNDAMENTAL, _MOST_CROWDING)),
-        "probation": np.select([among_rhythms, alias], [_RHYTHM_PROBATION, _ALIAS_PROBATION], 0),
-        "agility": np.select([among_rhythms, alias], [_RHYTHM_AGILITY, _ALIAS_AGILITY], 1),
+        "lock_blocks": np.select([among_rhythms, alias], [_RHYTHM_LOCK_BLOCKS, _ALIAS_LOCK_BLOCKS], 0),
     }.items():
         harmonics[name] = values.reshape(-1, LANES)
     return harmonics

@@ -1,8 +1,12 @@
 """Follow the phase of the fundamental, which all channels and harmonics share.
 
 The state is the phase, its speed and its chirp, in radians and blocks, as departures from the frequency at
-which tracking began. As for the amplitudes, a bank of Kalman filters finds out how restless it is; here each
-lane of a vector is one model.
+which tracking began.
+
+    phase += speed + chirp / 2,    speed += chirp,    chirp = CHIRP_KEPT * chirp + noise
+
+As for the amplitudes, a bank of Kalman filters finds out how large that noise is. Here each lane of a vector is one
+model.
 """
 
 import math
@@ -29,7 +33,7 @@ UNKNOWN = 1e6  # the variance of a phase that was not measured
 
 _ORDER = 3
 _MODELS = (np.float64, LANES)
-BELIEF = record(mean=(np.float64, _ORDER), covariance=(np.float64, (_ORDER, _ORDER)))
+POSTERIOR = record(mean=(np.float64, _ORDER), covariance=(np.float64, (_ORDER, _ORDER)))
 TRACKER = record(
     weights=_MODELS,
     means=(np.float64, (_ORDER, LANES)),
@@ -40,14 +44,14 @@ TRACKER = record(
 )
 
 
-def new_tracker(restlessness: float, phase: float, phase_variance: float, speed: float = 0.0) -> Array:
-    """One record. `restlessness` is how many times further than the mains the source wanders, in hertz."""
+def new_tracker(wander: float, phase: float, phase_variance: float, speed: float = 0.0) -> Array:
+    """One record. `wander` is how many times further than the mains the source wanders, in hertz."""
     tracker = np.zeros(1, TRACKER)
     tracker["weights"] = 1 / LANES
     tracker["means"] = np.array([phase, speed, 0])[:, None]
-    variances = [phase_variance, _FIRST_SPEED * restlessness, _FIRST_CHIRP * restlessness**2]
+    variances = [phase_variance, _FIRST_SPEED * max(1.0, wander), _FIRST_CHIRP * wander**2]
     tracker["covariances"] = np.diag(variances).reshape(-1, 1)
-    tracker["chirp_changes"] = np.multiply(_CHIRP_CHANGES, restlessness**2)
+    tracker["chirp_changes"] = np.multiply(_CHIRP_CHANGES, wander**2)
     return tracker
 
 
@@ -94,30 +98,30 @@ def _reweigh(tracker: Record, measured: float, noise: float) -> None:
 
 
 @subroutine
-def summarise(tracker: Record, belief: Record) -> None:
+def summarise(tracker: Record, posterior: Record) -> None:
     """The mean and covariance of the mixture of models."""
     weights = get(tracker.weights)
     for i in range(_ORDER):
-        belief.mean[i] = total(weights * get(tracker.means, i))
+        posterior.mean[i] = total(weights * get(tracker.means, i))
         for j in range(i + 1):
-            spread = (get(tracker.means, i) - belief.mean[i]) * (get(tracker.means, j) - belief.mean[j])
+            spread = (get(tracker.means, i) - posterior.mean[i]) * (get(tracker.means, j) - posterior.mean[j])
             covariance = total(weights * (get(tracker.covariances, i * _ORDER + j) + spread))
-            belief.covariance[i, j] = belief.covariance[j, i] = covariance
+            posterior.covariance[i, j] = posterior.covariance[j, i] = covariance
 
 
 @subroutine
-def predict(tracker: Record, belief: Record) -> None:
-    """Step to the next block. A share of each model restarts from the mixture, which `belief` summarises."""
+def predict(tracker: Record, posterior: Record) -> None:
+    """Step to the next block. A share of each model restarts from the mixture, which `posterior` summarises."""
     weights = (1 - _SWITCH) * get(tracker.weights) + _SWITCH / LANES
     fresh = (_SWITCH / LANES) / weights
     put(weights, tracker.weights)
     for i in range(_ORDER):
-        put(belief.mean[i] - get(tracker.means, i), tracker.column, i)
+        put(posterior.mean[i] - get(tracker.means, i), tracker.column, i)
     for i in range(_ORDER):
         put(get(tracker.means, i) + fresh * get(tracker.column, i), tracker.means, i)
         for j in range(_ORDER):
             own = get(tracker.covariances, i * _ORDER + j) + fresh * get(tracker.column, i) * get(tracker.column, j)
-            put((1.0 - fresh) * own + fresh * belief.covariance[i, j], tracker.covariances, i * _ORDER + j)
+            put((1.0 - fresh) * own + fresh * posterior.covariance[i, j], tracker.covariances, i * _ORDER + j)
     _advance(tracker.means, 0, 1)
     for i in range(_ORDER):
         _advance(tracker.covariances, i * _ORDER, 1)

@@ -1,32 +1,37 @@
-"""Clean a stretch with hindsight, from the measurements that the causal canceller made of it.
+"""Clean a stretch with hindsight, from the measurements that the causal kernel made of it.
 
-The same banks of Kalman filters run forwards and backwards, and the two are combined by their variances
-(the two-filter smoother of Fraser and Potter, 1969): first for the phase, then for each amplitude.
+The same banks of Kalman filters run forwards and backwards, first for the phase and then for each amplitude. The two
+are combined by their variances, in the two-filter smoother of Fraser and Potter (1969):
+
+    x = forward + P_forward (P_forward + P_backward)^-1 (backward - forward)
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ...compiler.arrays import Array
+from ...compiler.arrays import Array, aligned_zeros
 from ...compiler.denormals import flush_denormals, restore_denormals
 from ...compiler.fields import LANES, get, join, put, split, twice
 from ...compiler.jit import inline, kernel, subroutine
 from ...compiler.runs import clear
-from ...compiler.simd import Vector, conj, inner, maximum, pointer, total
-from . import amplitude, meter, oscillator, phase, residual, tracking
-from .measurement import was_heard
+from ...compiler.simd import Vector, above, conj, greatest, inner, maximum, pointer
+from . import amplitude, masking, meter, oscillator, phase, residual, tracking, whitening
+from .measurement import UNHEARD, was_heard
 from .oscillator import PARTS
 from .records import PHASOR, Record, record
 
-ABREAST = 4  # channels smoothed together, so that the core works on one while it waits for another
-_BEYOND_DOUBT = 5000.0  # see `hold_out`. Patience costs less here, as the other direction covers for it.
-_USUAL_DEPARTURE = 1.5  # its power over the noise, which chance seldom exceeds
+_LEAST_SHARE = 0.02  # of a stretch: a line that was subtracted for less was noise
+_LEAST_ALIAS_SHARE = 0.2  # and an alias, a rhythm of the body
+_MASKED_SHARE = 0.002  # of a stretch, from which a line is whitened
+_PHASE_ROUNDS = (2, 4, 8, 1000)  # the highest harmonic in each: it can help once the error is within its period
+_ABREAST = 4  # channels smoothed together, so that the core works on one while it waits for another
+_USUAL_INNOVATION = 1.5  # its power over the noise, which chance seldom exceeds
 
-ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
+_ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
 
 
-class Course(NamedTuple):
+class Track(NamedTuple):
     """The fundamental at each block. Outside blocks `first` to `last`, the hum continues as it was at those."""
 
     phases: Array
@@ -35,120 +40,167 @@ class Course(NamedTuple):
     last: int
 
 
-@kernel
-def run_tracker(tracker: Array, measured: Array, variances: Array, before: Array, after: Array) -> None:
-    """Record the tracker's belief before and after each measurement."""
-    for b in range(len(measured)):
-        phase.summarise(tracker[0], before[b])
-        phase.update(tracker[0], measured[b], variances[b])
-        phase.summarise(tracker[0], after[b])
-        phase.predict(tracker[0], after[b])
+def smooth(state: tracking.State, wander: float, metered: range) -> Track:
+    """Replace each measured amplitude with the one to subtract, and leave `subtracted` nonzero where there is one."""
+    blocks, lines = int(state.clock["blocks"][0]), state.lines
+    log, measurements = state.log[:blocks], state.measurements[:, :, :blocks]
+    least = np.where(state.harmonics["lock_blocks"] > 0, _LEAST_ALIAS_SHARE, _LEAST_SHARE)
+    lines["subtracted"] = lines["subtracted"] > least * blocks
+    track = _smooth_phase(log["measured"], log["variance"], wander)
+    _restate(state, track.phases)
+    if blocks >= whitening.LEAST_BLOCKS and np.any(lines["masking"]["masked"] > _MASKED_SHARE * blocks):
+        track = _unmask(state, measurements, track, wander)
+    c, k, lane = np.nonzero(lines["has_tone"])
+    measurements["amplitude"][c, k, :, lane] = lines["fixed"][c, k, lane, None]
+    lines["subtracted"][c, k, lane] = lines["fixed"][c, k, lane] != 0
+    _smooth_amplitudes(state, aligned_zeros((blocks, _ABREAST), _ESTIMATE), metered.start, metered.stop)
+    log["phase"], log["speed"], log["active"] = track.phases, track.speeds, lines["subtracted"].any()
+    return track
 
 
-def smooth_phase(steps: Array, restlessness: float) -> Course:
-    """The phase and speed at each block, from all the measured phases."""
-    forward, backward, unused = np.zeros((3, len(steps)), phase.BELIEF)
-    measured, variances = steps["measured"], steps["variance"]
-    tracker = phase.new_tracker(restlessness, measured[0], 1.0)
-    run_tracker(tracker, measured.copy(), variances.copy(), unused, forward)
+def _smooth_phase(measured: Array, variances: Array, wander: float) -> Track:
+    forward, backward, unused = np.zeros((3, len(measured)), phase.POSTERIOR)
+    tracker = phase.new_tracker(wander, measured[0], 1.0)
+    _run_tracker(tracker, np.array(measured, float), np.array(variances, float), unused, forward)
     last = forward["mean"][-1]
-    tracker = phase.new_tracker(restlessness, last[0], 1.0, -last[1])
-    run_tracker(tracker, measured[::-1].copy(), variances[::-1].copy(), backward, unused)
+    tracker = phase.new_tracker(wander, last[0], 1.0, -last[1])
+    _run_tracker(tracker, np.array(measured[::-1], float), np.array(variances[::-1], float), backward, unused)
     reversal = np.array([1, -1, 1])
     gap = backward["mean"][::-1] * reversal - forward["mean"]
     covariance = forward["covariance"] + backward["covariance"][::-1] * np.outer(reversal, reversal)
     mean = forward["mean"] + (forward["covariance"] @ np.linalg.solve(covariance, gap[..., None]))[..., 0]
-    return Course(mean[:, 0].copy(), mean[:, 1].copy(), 0, len(steps) - 1)
+    return Track(mean[:, 0].copy(), mean[:, 1].copy(), 0, len(measured) - 1)
 
 
 @kernel
-def smooth_amplitudes(state: tracking.State, phases: Array, estimates: Array, first: int, last: int) -> None:
-    """Replace each measured amplitude with the one to subtract. Blocks `first` to `last` are metered."""
-    mode = flush_denormals()
+def _run_tracker(tracker: Array, measured: Array, variances: Array, priors: Array, posteriors: Array) -> None:
+    for b in range(len(measured)):
+        phase.summarise(tracker[0], priors[b])
+        phase.update(tracker[0], measured[b], variances[b])
+        phase.summarise(tracker[0], posteriors[b])
+        phase.predict(tracker[0], posteriors[b])
+
+
+@kernel
+def _restate(state: tracking.State, phases: Array) -> None:
+    """State the measurements against these phases."""
     for b in range(len(phases)):
-        oscillator.set_correction(state.oscillators, phases[b] - state.steps[b].used)
+        oscillator.set_correction(state.oscillators, phases[b] - state.log[b].corrected)
+        state.log[b].corrected = phases[b]
         for c in range(len(state.channels)):
             for k in range(len(state.harmonics)):
                 found = state.measurements[c, k, b]
                 put(get(found.amplitude) * get(state.oscillators[k].correction), found.amplitude)
+
+
+def _unmask(state: tracking.State, measurements: Array, track: Track, wander: float) -> Track:
+    """Whiten the lines that notes covered. They then tell the phase far better than they did at first."""
+    lines = state.lines
+    masked = lines["masking"]["masked"] > _MASKED_SHARE * measurements.shape[2]
+    wanted = masked | (lines["subtracted"] > 0)
+    wanted[:, 0] = True  # the lowest harmonics, where most of the hum is
+    c, k, lane = np.nonzero(wanted & (state.harmonics["allowed"] > 0) & (lines["has_tone"] == 0))
+    if not len(c):
+        return track
+    numbers, chosen = LANES * k + lane + 1, np.s_[c, k, :, lane]
+    white, variance = whitening.whiten(measurements["amplitude"][chosen], measurements["noise"][chosen] < UNHEARD / 2)
+    for highest in _PHASE_ROUNDS:
+        low = numbers <= highest
+        if not low.any():
+            continue
+        error, error_variance = whitening.phase_error(white[low], variance[low], c[low], numbers[low])
+        before, track = track, _smooth_phase(track.phases + error, error_variance, wander)
+        white *= np.exp(-1j * np.outer(numbers, track.phases - before.phases).astype(np.float32))
+    found = whitening.estimate(white, variance, c)
+    _restate(state, track.phases)
+    usual = np.minimum(np.median(variance, axis=1, keepdims=True), found.noise)
+    change = np.minimum(usual, masking.MOST_CHANGE * np.abs(found.hum).max(axis=1, keepdims=True) ** 2)
+    for name, values in {"amplitude": white, "noise": found.noise, "usual": usual, "change": change}.items():
+        measurements[name][chosen] = values
+    lines["subtracted"][c, k, lane] = found.proven
+    return track
+
+
+@kernel
+def _smooth_amplitudes(state: tracking.State, estimates: Array, first: int, last: int) -> None:
+    """Blocks `first` to `last` are metered."""
+    mode = flush_denormals()
     for c in range(len(state.channels)):
         channel = state.channels[c]
         channel.before = channel.after = channel.metered = 0.0
-    for start in range(0, len(state.channels), ABREAST):
-        channels = start, min(start + ABREAST, len(state.channels))
+    for start in range(0, len(state.channels), _ABREAST):
+        channels = start, min(start + _ABREAST, len(state.channels))
         for k in range(len(state.harmonics)):
-            if k == 0 or _any_open(state, channels, k):
+            if k == 0 or _any_subtracted(state, channels, k):
                 _forwards(state, channels, k, estimates)
                 _backwards(state, channels, k, estimates, (first, last))
     restore_denormals(mode)
 
 
 @inline
-def _any_open(state: tracking.State, channels: tuple[int, int], k: int) -> bool:
-    lines = 0.0
+def _any_subtracted(state: tracking.State, channels: tuple[int, int], k: int) -> bool:
+    most = 0.0
     for c in range(*channels):
-        lines += total(get(state.gates[c, k].open))
-    return lines > 0
+        most = max(most, greatest(get(state.lines[c, k].subtracted)))
+    return most > 0
 
 
 @inline
 def _forwards(state: tracking.State, channels: tuple[int, int], k: int, estimates: Array) -> None:
     for c in range(*channels):
-        amplitude.restart(state.followers[c, k])
+        amplitude.restart(state.lines[c, k].bank)
     for b in range(len(estimates)):
         for c in range(*channels):
-            follower, earlier = state.followers[c, k], estimates[b, c % ABREAST]
-            if state.steps[b].stepped:
-                amplitude.expect_step(follower)
-            doubt = _follow(follower, state.harmonics[k], state.measurements[c, k, b])
-            put(get(follower.estimate), earlier.amplitude)
-            put(get(follower.variance) + doubt, earlier.variance)
+            bank, forward = state.lines[c, k].bank, estimates[b, c % _ABREAST]
+            if state.log[b].stepped:
+                amplitude.expect_step(bank)
+            bias = _follow(bank, state.measurements[c, k, b])
+            put(get(bank.estimate), forward.amplitude)
+            put(get(bank.variance) + bias, forward.variance)
 
 
 @inline
 def _backwards(
     state: tracking.State, channels: tuple[int, int], k: int, estimates: Array, metered: tuple[int, int]
 ) -> None:
-    harmonics = state.harmonics[k]
     for c in range(*channels):
-        amplitude.restart(state.followers[c, k])
+        amplitude.restart(state.lines[c, k].bank)
     for b in range(len(estimates) - 1, -1, -1):
         for c in range(*channels):
-            follower, found, is_open = state.followers[c, k], state.measurements[c, k, b], get(state.gates[c, k].open)
-            later, variance = get(follower.estimate), get(follower.variance)
-            doubt = _follow(follower, harmonics, found)
-            smoothed = is_open * _combine(estimates[b, c % ABREAST], later, variance + doubt)
+            lines, found = state.lines[c, k], state.measurements[c, k, b]
+            backward, variance = get(lines.bank.estimate), get(lines.bank.variance)
+            bias = _follow(lines.bank, found)
+            smoothed = _combine(estimates[b, c % _ABREAST], backward, variance + bias)
+            weights = above(get(lines.subtracted), 0.0) * smoothed
             if metered[0] <= b < metered[1] and was_heard(found):
-                meter.read(state.meters[c, k], state.channels[c], harmonics, found, smoothed, is_open)
-            put(smoothed, found.amplitude)
-            if state.steps[b].stepped:
-                amplitude.expect_step(follower)
+                meter.read(lines.meter, state.channels[c], state.harmonics[k], found, weights)
+            put(weights, found.amplitude)
+            if state.log[b].stepped:
+                amplitude.expect_step(lines.bank)
 
 
 @subroutine
-def _follow(follower: Record, harmonics: Record, found: Record) -> Vector:
-    """Take in a measurement. Returns the variance to add to an estimate that the measurements have left.
+def _follow(bank: Record, found: Record) -> Vector:
+    """Take in a measurement. Returns the squared bias of an estimate that the measurements have left.
 
     Through a burst they leave both directions. Beside a step they leave only one, and the other prevails.
     """
-    held = amplitude.hold_out(follower, found, amplitude.notice(follower, found), _BEYOND_DOUBT)
-    amplitude.follow(follower, get(found.amplitude), get(found.noise) + held, get(found.usual) * get(harmonics.agility))
-    departure = get(follower.departure)
-    return twice(
-        maximum(inner(departure, departure) - _USUAL_DEPARTURE * get(found.usual) * get(follower.restlessness), 0.0)
-    )
+    held = amplitude.hold(bank, found, amplitude.observe(bank, found))
+    amplitude.follow(bank, found, get(found.noise) + held)
+    innovation = get(bank.innovation)
+    return twice(maximum(inner(innovation, innovation) - _USUAL_INNOVATION * get(found.usual), 0.0))
 
 
 @inline
-def _combine(earlier: Record, later: Vector, later_variance: Vector) -> Vector:
+def _combine(forward: Record, backward: Vector, backward_variance: Vector) -> Vector:
     """The weighted mean of two estimates, along and across the direction that they share."""
-    start, variance = get(earlier.amplitude), get(earlier.variance)
-    axis = amplitude.direction(start + later)
-    return start + axis * join(variance / (variance + later_variance + 1e-36) * split((later - start) * conj(axis)))
+    start, variance = get(forward.amplitude), get(forward.variance)
+    axis, share = amplitude.direction(start + backward), variance / (variance + backward_variance + 1e-36)
+    return start + axis * join(share * split((backward - start) * conj(axis)))
 
 
 @kernel
-def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, course: Course) -> None:
+def subtract(x: Array, out: Array, offset: int, state: tracking.State, track: Track) -> None:
     """Clean the part of the stretch that begins `offset` frames in."""
     mode = flush_denormals()
     clock = state.clock[0]
@@ -157,17 +209,15 @@ def subtract_smoothed(x: Array, out: Array, offset: int, state: tracking.State, 
     block, hum, unused = PARTS * clock.part, pointer(state.hum, 0), pointer(state.residuals, 0)
     for b in range(offset // block, -(-(offset + len(x)) // block)):
         start, stop = max(0, b * block - offset), min(len(x), (b + 1) * block - offset)
-        known = min(max(b, course.first), course.last)
-        speed = course.speeds[known]
-        tracking.tune(clock, state.oscillators, b, course.phases[known] + (b - known) * speed, speed)
+        known = min(max(b, track.first), track.last)
+        speed = track.speeds[known]
+        tracking.tune(clock, state.oscillators, b, track.phases[known] + (b - known) * speed, speed)
         for c in range(x.shape[1]):
             channel = state.channels[c]
             clear(hum, state.hum.shape[1])
             for k in range(len(state.harmonics)):
-                weights = get(state.gates[c, k].open) * get(state.measurements[c, k, known].amplitude)
-                oscillator.synthesise(
-                    state.oscillators[k], weights, channel.unit * state.steps[known].swell, hum, block
-                )
+                weights = above(get(state.lines[c, k].subtracted), 0.0) * get(state.measurements[c, k, known].amplitude)
+                oscillator.synthesise(state.oscillators[k], weights, channel.unit * state.log[known].gain, hum, block)
             channel.missing = 0
             first = pointer(hum, start + offset - b * block)
             residual.subtract(channel, x[start:stop, c], out[start:stop, c], first, unused, clock.pole, clock.flat)

@@ -14,7 +14,7 @@ from .harmonics import MOST_ALIASED, Source, folded
 from .records import Record, record
 
 _CLEARANCE_HZ = 5.0  # a line nearer than this to a harmonic, or to zero, is left alone
-_SHARE = 0.6  # of the power away from the harmonics, that a rival holds
+_SHARE = 0.6  # of the power away from the harmonics, that an interferer holds
 _LOBE_BINS = 4  # either side of its peak
 _WIDEST_HZ = 12.0  # of the notch
 
@@ -22,7 +22,7 @@ _WIDEST_HZ = 12.0  # of the notch
 NOTCH = record(zero=np.float64, radius=np.float64)
 
 
-def find_rival(power: Array, rate: float, fundamental: float) -> float | None:
+def find_interferer(power: Array, rate: float, fundamental: float) -> float | None:
     """Its frequency, from a power spectrum."""
     step = rate / (2 * (len(power) - 1))
     away = power.astype(float)
@@ -37,10 +37,10 @@ def find_rival(power: Array, rate: float, fundamental: float) -> float | None:
 
 def new_notch(source: Source, rate: float) -> Array:
     """One record. The notch is as wide as the nearest harmonic allows, so that the line may be a little off."""
-    notch, rival = np.zeros(1, NOTCH), source.rival
-    if rival is not None:
-        width = np.clip(np.abs(_harmonics(source.hertz, rate) - rival).min() / 2, _CLEARANCE_HZ / 2, _WIDEST_HZ)
-        notch[0] = -2 * math.cos(2 * math.pi * rival / rate), math.exp(-math.pi * width / rate)
+    notch, hertz = np.zeros(1, NOTCH), source.interferer
+    if hertz is not None:
+        width = np.clip(np.abs(_harmonics(source.hertz, rate) - hertz).min() / 2, _CLEARANCE_HZ / 2, _WIDEST_HZ)
+        notch[0] = -2 * math.cos(2 * math.pi * hertz / rate), math.exp(-math.pi * width / rate)
     return notch
 
 
