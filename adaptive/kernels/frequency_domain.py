@@ -79,7 +79,7 @@ class Parameters(NamedTuple):
 
 class _Channel(NamedTuple):
     transform: Transform
-    belief: kalman.Belief
+    posterior: kalman.Posterior
     inputs: Pointer
     lines: Pointer
     errors: Pointer
@@ -92,7 +92,7 @@ def partitioned(signals: Signals, start: int, stop: int, state: State, parameter
     mode = flush_denormals()
     for index in range(len(signals.d)):
         channel, progress = _channel(state, index), state.progress[index]
-        block, weights = channel.transform.block, channel.belief.weights
+        block, weights = channel.transform.block, channel.posterior.weights
         if progress.unconstrained and not adapt and start < stop:  # frozen, it is exactly the taps that it shows
             for partition in range(weights.partitions):
                 constrain(channel.transform, weights, parameters.taps, partition)
@@ -122,7 +122,7 @@ def _channel(state: State, index: int) -> _Channel:
     weights = Spectra(_own(state.weights, index), references, partitions, partitions, 0, bins)
     return _Channel(
         Transform(_own(state.plans, index), _own(state.frames, index), state.errors.shape[1], bins),
-        kalman.Belief(weights, _own(state.uncertainty, index), _own(state.rows, index), _TAIL),
+        kalman.Posterior(weights, _own(state.uncertainty, index), _own(state.rows, index), _TAIL),
         _own(state.inputs, index),
         _own(state.lines, index),
         _own(state.errors, index),
@@ -132,7 +132,7 @@ def _channel(state: State, index: int) -> _Channel:
 
 @inline
 def _inputs(channel: _Channel, progress: Any) -> Spectra:
-    _, references, partitions, _, _, bins = channel.belief.weights
+    _, references, partitions, _, _, bins = channel.posterior.weights
     return Spectra(channel.inputs, references, partitions, partitions, -progress.blocks % partitions, bins)
 
 
@@ -165,7 +165,7 @@ def _filter(channel: _Channel, progress: Any, span: Span) -> None:
     for r in range(span.references):
         move(_line(channel, r, transform.block + filled), pointer(span.x, r * span.stride), span.frames)
         to_spectrum(transform, _line(channel, r, 0), spectrum(inputs, r, 0))
-    estimates = pointer(convolve(transform, channel.belief.weights, inputs, channel.scratch), filled)
+    estimates = pointer(convolve(transform, channel.posterior.weights, inputs, channel.scratch), filled)
     for i in range(span.frames):
         span.y[i], span.e[i] = estimates[i], span.d[i] - estimates[i]
     move(pointer(channel.errors, filled), span.e, span.frames)
@@ -184,7 +184,7 @@ def _energy(samples: Pointer, count: int) -> float:
 
 @inline
 def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
-    transform, belief, inputs = channel.transform, channel.belief, _inputs(channel, progress)
+    transform, posterior, inputs = channel.transform, channel.posterior, _inputs(channel, progress)
     error, scratch = channel.scratch, pointer(channel.scratch, 2 * transform.bins)
     heard = 0.0
     for r in range(inputs.references):
@@ -196,28 +196,30 @@ def _adapt(channel: _Channel, progress: Any, parameters: Parameters) -> None:
     error_spectrum(transform, channel.errors, error)
     if progress.estimate > _TOO_LOUD * progress.primary and progress.gauge.error > _TOO_LOUD * progress.gauge.primary:
         size = inputs.references * inputs.partitions * 2 * inputs.bins
-        scale(belief.weights.first, size, math.sqrt(progress.primary / progress.estimate))
+        scale(posterior.weights.first, size, math.sqrt(progress.primary / progress.estimate))
         progress.gauge.error = progress.gauge.primary
     elif parameters.is_kalman:
         gain = kalman.revised_gain(progress.gauge, progress.gain)
         if gain != progress.gain:
-            kalman.presume(belief, progress.gain, gain)
+            kalman.replace_prior(posterior, progress.gain, gain)
         progress.gain = gain
         kalman.find_floor(transform, inputs, scratch)
-        kalman.update(belief, transform, inputs, error, parameters.rate + _alarm(progress), gain, scratch)
+        kalman.update(
+            posterior, transform, inputs, error, parameters.rate + _added_process_noise(progress), gain, scratch
+        )
     elif path_gain.gain(progress.gauge) > 0:
-        _normalise(inputs, error, belief.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
-        _descend(belief.weights, inputs, error)
-    constrain_in_turn(transform, belief.weights, parameters.taps, progress.blocks, TURNS)
+        _normalise(inputs, error, posterior.rows, parameters.rate, path_gain.gain(progress.gauge), scratch)
+        _descend(posterior.weights, inputs, error)
+    constrain_in_turn(transform, posterior.weights, parameters.taps, progress.blocks, TURNS)
     progress.unconstrained = 1
 
 
 @inline
-def _alarm(progress: Any) -> float:
+def _added_process_noise(progress: Any) -> float:
     gauge = progress.gauge
     progress.lasting_estimate += path_gain.LASTING * (progress.estimate - progress.lasting_estimate)
     cross = (gauge.primary - progress.lasting_estimate - gauge.error) / 2
-    return kalman.alarm(cross, progress.lasting_estimate, gauge.error, _CHANCE)
+    return kalman.added_process_noise(cross, progress.lasting_estimate, gauge.error, _CHANCE)
 
 
 @inline
@@ -262,7 +264,7 @@ def _descend(weights: Spectra, inputs: Spectra, error: Pointer) -> None:
 @inline
 def _next_block(channel: _Channel, progress: Any) -> None:
     block = channel.transform.block
-    for r in range(channel.belief.weights.references):
+    for r in range(channel.posterior.weights.references):
         move(_line(channel, r, 0), _line(channel, r, block), block)
         clear(_line(channel, r, block), block)
     progress.filled, progress.primary, progress.estimate = 0, 0.0, 0.0

@@ -8,7 +8,7 @@ Each weight has an uncertainty P, and in each bin
     P  = (1 - q) * P * (1 - c * P * |X|^2 / (R + N)) + q * |W|^2,        g = |X|^2 / S
 
 so the step is large while the weights are uncertain, and small while the primary holds something else.
-The starting P follows the signals' levels: see `presume`.
+The starting P follows the signals' levels: see `replace_prior`.
 
 The papers take the bins to be independent, and have no leakage. But E and the taps each fill half a frame, so a
 strong bin spills into the others. With a tone for input, the spill passes for news in bins that hold nothing else.
@@ -40,12 +40,12 @@ _LEARNED = 0.5  # c: half of each frame is new
 _SHARED = 0.08  # of the process noise is spread over all partitions, since a path may grow where it had nothing
 _UNSEEN = 1e-3  # of the prior keeps arriving as process noise, so that weights of zero can still move
 _HEADROOM = 10.0  # the prior, over the gain guessed: one too small costs far more than one too large
-_ALARM = 0.5  # q, when the whole error is the filter's own estimate
+_MOST_PROCESS_NOISE = 0.5  # q, when the whole error is the filter's own estimate
 _HYSTERESIS = 2.0  # the prior is revised when the guess has moved by this factor
 
 
-class Belief(NamedTuple):
-    """What a filter holds true of the path."""
+class Posterior(NamedTuple):
+    """The mean and variance of the path, given the signals so far."""
 
     weights: Spectra
     uncertainty: Pointer  # [references, partitions, bins]
@@ -54,22 +54,24 @@ class Belief(NamedTuple):
 
 
 @inline
-def uncertainty_of(belief: Belief, reference: int, partition: int) -> Pointer:
+def uncertainty_of(posterior: Posterior, reference: int, partition: int) -> Pointer:
     """The row of P of one partition."""
-    return pointer(belief.uncertainty, (reference * belief.weights.partitions + partition) * belief.weights.bins)
+    return pointer(
+        posterior.uncertainty, (reference * posterior.weights.partitions + partition) * posterior.weights.bins
+    )
 
 
 @inline
-def expected_error(belief: Belief) -> Pointer:
+def expected_error(posterior: Posterior) -> Pointer:
     """The row of R, as of the last update."""
-    return pointer(belief.rows, belief.weights.bins)
+    return pointer(posterior.rows, posterior.weights.bins)
 
 
 @inline
-def prior_of(belief: Belief, gain: float, partition: int) -> float:
+def prior_of(posterior: Posterior, gain: float, partition: int) -> float:
     """The uncertainty of a partition of which nothing is known but the path's gain."""
-    partitions = belief.weights.partitions
-    shape = belief.tail ** (partition / partitions)
+    partitions = posterior.weights.partitions
+    shape = posterior.tail ** (partition / partitions)
     prior: float = _HEADROOM * gain * shape / partitions
     return prior
 
@@ -83,26 +85,26 @@ def revised_gain(gauge: Any, presumed: float) -> float:
 
 
 @inline
-def alarm(cross: float, estimate: float, error: float, chance: float) -> float:
+def added_process_noise(cross: float, estimate: float, error: float, chance: float) -> float:
     """What to add to q, given recent sums of e * y, y * y and e * e.
 
     A talker correlates with the estimate only by `chance`, but the error of a path that has moved does more.
     """
     coherence = min(cross / estimate * cross / error, 1.0) if estimate > 0 and error > 0 else 0.0
-    return _ALARM * max(coherence - chance, 0.0)
+    return _MOST_PROCESS_NOISE * max(coherence - chance, 0.0)
 
 
 @subroutine
-def presume(belief: Belief, old_gain: float, gain: float) -> None:
+def replace_prior(posterior: Posterior, old_gain: float, gain: float) -> None:
     """Exchange the prior. A lower one takes back what was learned on little evidence, as Bayes' rule says.
 
     That matters when a reference starts as faint noise: the weights then fit the primary's noise at a huge gain.
     """
-    weights, bins = belief.weights, belief.weights.bins
+    weights, bins = posterior.weights, posterior.weights.bins
     for reference in range(weights.references):
         for partition in range(weights.partitions):
-            w, p = spectrum(weights, reference, partition), uncertainty_of(belief, reference, partition)
-            prior = prior_of(belief, gain, partition)
+            w, p = spectrum(weights, reference, partition), uncertainty_of(posterior, reference, partition)
+            prior = prior_of(posterior, gain, partition)
             for k in range(bins):
                 if old_gain == 0:
                     p[k] = prior
@@ -115,17 +117,23 @@ def presume(belief: Belief, old_gain: float, gain: float) -> None:
 
 @subroutine
 def update(
-    belief: Belief, transform: Transform, inputs: Spectra, error: Pointer, change: float, gain: float, scratch: Pointer
+    posterior: Posterior,
+    transform: Transform,
+    inputs: Spectra,
+    error: Pointer,
+    change: float,
+    gain: float,
+    scratch: Pointer,
 ) -> None:
     """Learn from E. `change` is q, `gain` the one presumed, and `scratch` three rows: `find_floor` fills the first.
 
     `error` is left holding E / (R + N).
     """
-    weights, bins, v = belief.weights, belief.weights.bins, zeros(error, 1)
+    weights, bins, v = posterior.weights, posterior.weights.bins, zeros(error, 1)
     floor, learning, arriving = scratch, pointer(scratch, bins), pointer(scratch, 2 * bins)
-    mean_power = pointer(belief.rows, 2 * bins)
-    _expect_error(belief, inputs, floor)
-    _weigh_error(belief, transform, error, _LEARNED * (1 - change), learning)
+    mean_power = pointer(posterior.rows, 2 * bins)
+    _expect_error(posterior, inputs, floor)
+    _weigh_error(posterior, transform, error, _LEARNED * (1 - change), learning)
     count = weights.references * weights.partitions
     for k in range(0, bins, lanes(v)):
         store(arriving, k, change * (_SHARED * load(mean_power, k, v) + _UNSEEN * gain / weights.partitions))
@@ -134,7 +142,7 @@ def update(
     for reference in range(weights.references):
         for partition in range(weights.partitions):
             w, x = spectrum(weights, reference, partition), spectrum(inputs, reference, partition)
-            uncertainty = uncertainty_of(belief, reference, partition)
+            uncertainty = uncertainty_of(posterior, reference, partition)
             for k in range(0, bins, lanes(v)):
                 p = load(uncertainty, k, v)
                 real, imaginary = load_bins(w, bins, k)
@@ -166,22 +174,22 @@ def find_floor(transform: Transform, inputs: Spectra, floor: Pointer) -> None:
 
 
 @inline
-def _expect_error(belief: Belief, inputs: Spectra, floor: Pointer) -> None:
+def _expect_error(posterior: Posterior, inputs: Spectra, floor: Pointer) -> None:
     """Renew R, as it is before its leakage."""
-    bins, v, expected = inputs.bins, zeros(floor, 1), expected_error(belief)
+    bins, v, expected = inputs.bins, zeros(floor, 1), expected_error(posterior)
     clear(expected, bins)
-    for reference in range(belief.weights.references):
-        for partition in range(belief.weights.partitions):
-            x, p = spectrum(inputs, reference, partition), uncertainty_of(belief, reference, partition)
+    for reference in range(posterior.weights.references):
+        for partition in range(posterior.weights.partitions):
+            x, p = spectrum(inputs, reference, partition), uncertainty_of(posterior, reference, partition)
             for k in range(0, bins, lanes(v)):
                 power = maximum(power_at(x, bins, k), load(floor, k, v))
                 store(expected, k, fma(load(p, k, v), power, load(expected, k, v)))
 
 
 @inline
-def _weigh_error(belief: Belief, transform: Transform, error: Pointer, learned: float, learning: Pointer) -> None:
+def _weigh_error(posterior: Posterior, transform: Transform, error: Pointer, learned: float, learning: Pointer) -> None:
     """Renew N, divide E by R + N, and leave learned / (R + N) in `learning`, which has a spare row after it."""
-    bins, v, noise, expected = transform.bins, zeros(error, 1), belief.rows, expected_error(belief)
+    bins, v, noise, expected = transform.bins, zeros(error, 1), posterior.rows, expected_error(posterior)
     move(learning, expected, bins)
     spread_leakage(transform, learning, 1)
     for k in range(0, bins, lanes(v)):

@@ -82,13 +82,13 @@ def new_filter_pair(references: int, partitions: int, block: int, bins: int, cha
 
 
 @inline
-def posterior_of(pair: FilterPair, which: int) -> kalman.Belief:
+def posterior_of(pair: FilterPair, which: int) -> kalman.Posterior:
     """One of the filters."""
     _, references, partitions, _, bins = pair.weights.shape
     size = references * partitions * bins
     weights = Spectra(pointer(pair.weights, which * 2 * size), references, partitions, partitions, 0, bins)
     rows = pointer(pair.rows, which * kalman.ROWS * bins)
-    return kalman.Belief(weights, pointer(pair.uncertainty, which * size), rows, _TAIL)
+    return kalman.Posterior(weights, pointer(pair.uncertainty, which * size), rows, _TAIL)
 
 
 @inline
@@ -107,7 +107,7 @@ def measure(pair: FilterPair, transform: Transform, inputs: Spectra, mic: Pointe
     for which in range(2):
         posterior, error = posterior_of(pair, which), pointer(pair.errors, which * block)
         if gain != score.gain:
-            kalman.presume(posterior, score.gain, gain)
+            kalman.replace_prior(posterior, score.gain, gain)
         estimate = convolve(transform, posterior.weights, inputs, error_of(pair, which))
         for i in range(block):
             error[i] = mic[i] - estimate[i]
@@ -160,7 +160,7 @@ def adapt(pair: FilterPair, transform: Transform, inputs: Spectra, blocks: int, 
     for which in range(2):
         posterior, change = posterior_of(pair, which), pair.changes[which]
         if which == QUICK:
-            change += kalman.alarm(score.quick_cross, score.quick_estimate, score.quick, _CHANCE)
+            change += kalman.added_process_noise(score.quick_cross, score.quick_estimate, score.quick, _CHANCE)
         kalman.update(posterior, transform, inputs, error_of(pair, which), change, score.gain, scratch)
         constrain_in_turn(transform, posterior.weights, len(pair.taps), blocks, _TURNS)
     if prunes and score.steady * (1 - _ENERGY_KEPT) < _WORKS * score.gauge.primary:
@@ -230,4 +230,4 @@ def shift(pair: FilterPair, transform: Transform, samples: int, is_first: bool) 
                     transform.frame[i] = pair.taps[start + i]
                 to_spectrum(transform, transform.frame, spectrum(weights, reference, partition))
         if is_first or which == QUICK:
-            kalman.presume(posterior, 0.0, _RESTORED * pair.score[0].gain)
+            kalman.replace_prior(posterior, 0.0, _RESTORED * pair.score[0].gain)

@@ -20,7 +20,7 @@ _KEPT = np.float32(0.5)  # of an empty partition's weights and uncertainty, at e
 
 
 @subroutine
-def prune(posterior: kalman.Belief, block: int, blocks: int) -> None:
+def prune(posterior: kalman.Posterior, block: int, blocks: int) -> None:
     """Shrink those empty partitions whose turn it is."""
     weights, bins = posterior.weights, posterior.weights.bins
     for turn in range(_TURNS):
