@@ -1,4 +1,4 @@
-"""One way in and out for signals: audio, tables, .npy, EDF and BDF, in blocks of [frames, channels].
+"""One way in and out for signals: audio, tables, .npy, EDF and labs' formats, in blocks of [frames, channels].
 
 signal = open_signal("data.csv:voltage")      # signal.rate, signal.names, signal.blocks(), signal.read()
 write_copy(Path("clean.csv"), [(signal, cleaned_blocks)])

@@ -37,9 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
         try:
             yield draft
             if target.exists():
-                with draft.open("r+b") as file:
-                    os.fsync(file.fileno())  # the old file must not go before the new one is safe
-                shutil.copymode(target, draft)
+                _make_safe(draft, target)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -47,6 +45,47 @@ def replacing(path: Path) -> Iterator[Path]:
         if error.filename is not None and str(draft) not in map(str, (error.filename, error.filename2)):
             raise  # it is about some other file
         raise AdaptiveError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextlib.contextmanager
+def replacing_all(path: Path) -> Iterator[Path]:
+    """As `replacing`, for a file with others beside it. The draft has its final name, in a hidden folder.
+
+    All that the folder then holds take their places, or none does. The file itself, which names the others, is the
+    first to go and the last to come, so that not even a power cut leaves it among the wrong ones.
+    """
+    folder = companion(path, f"{secrets.token_hex(4)}.part")
+    moves: list[tuple[Path, Path]] = []
+    try:
+        (folder / "new").mkdir(parents=True)
+        (folder / "old").mkdir()
+        yield folder / "new" / path.name
+        drafts = sorted((folder / "new").iterdir(), key=lambda draft: draft.name == path.name)
+        places = [(draft, path.with_name(draft.name).resolve()) for draft in drafts]
+        for draft, target in reversed(places):
+            if target.is_file():
+                _make_safe(draft, target)
+                moves.append((target, folder / "old" / draft.name))
+        moves += places
+        try:
+            for source, target in moves:
+                source.replace(target)
+        except BaseException:
+            for source, target in reversed(moves):
+                if target.exists() and not source.exists():
+                    target.replace(source)
+            raise
+    except OSError as error:
+        raise AdaptiveError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_safe(draft: Path, target: Path) -> None:
+    """The old file must not go before the new one is on the disk."""
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    shutil.copymode(target, draft)
 
 
 @contextlib.contextmanager
@@ -66,7 +105,7 @@ def claim(path: Path) -> Iterator[None]:
     try:
         if was_left:
             for draft in lock.parent.glob(f"{glob.escape(lock.stem)}.{'[0-9a-f]' * 8}.part"):
-                draft.unlink(missing_ok=True)
+                shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
         yield
     finally:
         with contextlib.suppress(OSError):

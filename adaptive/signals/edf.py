@@ -1,5 +1,6 @@
 """EDF, EDF+ and BDF. edfio reads the header. It holds whole files in memory, so samples go record by record."""
 
+import functools
 import math
 import re
 import shutil
@@ -14,14 +15,13 @@ import numpy as np
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError
 from .blocks import Queue
+from .markers import is_bookkeeping, stepping
 from .recording import BLOCK_SAMPLES, Channel, Gap, NoSignalError, Recording, Replacement
 
 _FIXED_HEADER = 256  # bytes, and as many again for each signal
 _VARIANT, _RECORD_COUNT, _DURATION, _SIGNAL_COUNT = slice(195, 197), slice(236, 244), slice(244, 252), slice(252, 256)
 _LABELS, _RANGES = (0, 16), (104, 136)  # where these fields of the signals begin and end, in bytes for each signal
 _ONSET = re.compile(rb"[+-]\d+(?:[.,]\d*)?")
-_STRETCH, _BUSY = 64, 0.2  # samples, and the share of them at which a signal changes, somewhere, and a marker does not
-_BOOKKEEPING = re.compile(r"status|trigger|trig\b|marker|event|stim|sti\b|counter", re.IGNORECASE)
 
 
 class EdfFile(Recording):
@@ -43,13 +43,14 @@ class EdfFile(Recording):
             raise NoSignalError(f"{path} holds annotations and no samples: name the recording that they belong to.")
         if self._records <= 0:
             raise AdaptiveError(f"{path} holds no samples.")
-        markers = self._markers()
+        batches = (functools.partial(self._digital, records) for _, records in self._batches(path))
+        markers = stepping(range(len(self._signals)), batches)
         self.channels = [
             Channel(
                 signal.label,
                 signal.sampling_frequency if self._duration else None,
                 self._records * signal.samples_per_data_record,
-                column not in markers and not _BOOKKEEPING.match(signal.label),
+                column not in markers and not is_bookkeeping(signal.label),
             )
             for column, signal in enumerate(self._signals)
         ]
@@ -86,19 +87,6 @@ class EdfFile(Recording):
             self._record_bytes += size
         self._scales = [_scale(signal) for signal in self._signals]
         return int(header[_RECORD_COUNT])
-
-    def _markers(self) -> set[int]:
-        """The channels that only ever step between levels, whatever they are named."""
-        quiet, extremes = set(range(len(self._signals))), [set[int]() for _ in self._signals]
-        for _, records in self._batches(self.path):
-            for column in list(quiet):
-                digital = self._digital(records, column)
-                extremes[column] |= {digital.min(), digital.max()}
-                if _varies(digital):
-                    quiet.remove(column)
-            if not quiet:
-                break
-        return {column for column in quiet if len(extremes[column]) > 1}  # one level is a loose lead
 
     def gaps(self, rate: float | None) -> list[Gap]:
         """Each record's annotations begin with the time at which it starts."""
@@ -175,12 +163,3 @@ def _scale(signal: Any) -> tuple[float, float]:
     if physical == 0 or digital == 0:
         return 1.0, 0.0
     return physical / digital, signal.physical_min - physical / digital * signal.digital_min
-
-
-def _varies(digital: Array) -> bool:
-    """Whether some short stretch keeps changing, among more than two levels."""
-    width = min(_STRETCH, len(digital))
-    stretches = digital[: len(digital) // width * width].reshape(-1, width)
-    busy = stretches[np.count_nonzero(np.diff(stretches), axis=1) >= _BUSY * (width - 1)]
-    is_between = (busy > busy.min(axis=1, keepdims=True)) & (busy < busy.max(axis=1, keepdims=True))
-    return bool(is_between.any())

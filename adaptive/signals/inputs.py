@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,10 @@ from ..compiler.arrays import Array
 from ..errors import AdaptiveError, require_number
 from ..samples import MAX_MAGNITUDE
 from .audio import format_of, open_sound
+from .binary import BINARY_SUFFIXES, BinaryFile
 from .blocks import Queue, fork, resampled
 from .iq import IQ_SUFFIXES, IqFile
+from .lab import header_of, lab_format, open_lab
 from .npy import NpyFile
 from .recording import MAX_RATE, PIPE, Recording
 from .tables.dialect import Dialect
@@ -23,6 +25,7 @@ from .tables.dialect import Dialect
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".lvm")
 EDF_SUFFIXES = (".edf", ".bdf", ".rec")
 _SAME_RATE = 1e-4  # two clocks this close are one, measured twice
+_SNIFFED = 2**16  # bytes
 _MAX_RESAMPLING = 1000  # times, up or down
 
 
@@ -116,6 +119,9 @@ def open_signal(
     decimal: str | None = None,
     skip: int | None = None,
     time: str | None = None,
+    channel_count: int | None = None,
+    dtype: str | None = None,
+    stream: str | None = None,
 ) -> Signal:
     """Open `FILE`, `FILE:CHANNELS` or `-` for WAV on standard input.
 
@@ -124,6 +130,8 @@ def open_signal(
         rate: The sample rate in Hz, in place of what the file says.
         beside: A signal that is already open. If it is the same file, or `name` is a channel of it, it is shared.
         separator, decimal, skip, time: As the options of these names, for a table that does not show them.
+        channel_count, dtype: What a binary file with no header holds.
+        stream: The name or number of one of an XDF file's streams.
     """
     dialect = Dialect(separator, decimal, skip, time)
     path, selector = split_name(os.fspath(name))
@@ -138,7 +146,7 @@ def open_signal(
     ):
         recording, selector = beside.recording, str(name)
     else:
-        recording = _open_recording(path, dialect)
+        recording = _open_recording(path, dialect, channel_count, dtype, stream)
     rate = None if rate is None else require_number("The sample rate", rate, 1e-12, most=MAX_RATE)
     columns = [column for column, channel in enumerate(recording.channels) if channel.is_signal]
     signal = Signal(recording, columns or list(range(len(recording.channels))), rate)
@@ -155,7 +163,16 @@ def split_name(name: str) -> tuple[Path, str | None]:
 
 def is_recording(path: Path) -> bool:
     """Whether a file's name is that of something that can be read."""
-    return path.suffix.lower() in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES, *EDF_SUFFIXES) or format_of(path) is not None
+    is_plain = path.suffix.lower() in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES, *EDF_SUFFIXES)
+    return is_plain or lab_format(path) is not None or format_of(path) is not None
+
+
+def parts_of(path: Path) -> Sequence[Path]:
+    """The other files of a recording that is several. One that cannot be read has none."""
+    if lab_format(path) not in (None, "XDF"):
+        with contextlib.suppress(AdaptiveError):
+            return open_lab(path).parts
+    return ()
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -170,7 +187,9 @@ def _has(recording: Recording, selector: str) -> bool:
     return selector.isdecimal()  # so that a wrong number is reported as one, and not as a missing file
 
 
-def _open_recording(path: Path, dialect: Dialect) -> Recording:
+def _open_recording(
+    path: Path, dialect: Dialect, channel_count: int | None, dtype: str | None, stream: str | None
+) -> Recording:
     if path != PIPE:
         try:
             status = path.stat()
@@ -183,6 +202,15 @@ def _open_recording(path: Path, dialect: Dialect) -> Recording:
         if status.st_size == 0:
             raise AdaptiveError(f"{path} is empty.")
     suffix = path.suffix.lower()
+    if lab_format(path):
+        return open_lab(path, stream)
+    is_described = channel_count is not None or dtype is not None
+    if is_described and path != PIPE and (suffix in BINARY_SUFFIXES or not is_recording(path)):
+        return BinaryFile(path, channel_count, dtype)
+    if header := header_of(path):
+        raise AdaptiveError(f"{path} is one part of a recording: name its header, {header}.")
+    if suffix in (".bin", ".lfp") or (suffix == ".dat" and _is_binary(path)):
+        return BinaryFile(path, None, None)
     if suffix in TABLE_SUFFIXES:
         from .tables.file import TableFile
 
@@ -194,6 +222,12 @@ def _open_recording(path: Path, dialect: Dialect) -> Recording:
     if suffix in IQ_SUFFIXES:
         return IqFile(path)
     return NpyFile(path) if suffix == ".npy" else open_sound(path)
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(_SNIFFED)
+    return any(code in start for code in range(1, 8))  # control codes, which no text has
 
 
 def side_by_side(first: Signal, second: Signal, *, gaps: bool = False) -> tuple[Queue, Queue]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compiler.arrays import Array
 from ..errors import AdaptiveError
-from .atomic import replacing
+from .atomic import replacing, replacing_all
 from .audio import Sound, format_of, write_audio
 from .blocks import reopened
 from .inputs import TABLE_SUFFIXES, Signal, same_file
@@ -26,9 +26,16 @@ def require_writable(path: Path, inputs: Iterable[Signal], *, force: bool) -> No
         if os.isatty(1):
             raise AdaptiveError("Standard output is a terminal: pipe the audio into a program, or name a file.")
         return
+    inputs = list(inputs)
+    copied = [signal.recording for signal in inputs[:1] if signal.recording.can_rewrite(path)]
+    for file in path, *(part for recording in copied for part in recording.parts_of_copy(path)):
+        _require_free(file, inputs, force=force)
+
+
+def _require_free(path: Path, inputs: Iterable[Signal], *, force: bool) -> None:
     for signal in inputs:
         from_pipe = signal.recording.path == PIPE and path.exists() and os.path.samestat(os.fstat(0), path.stat())
-        if from_pipe or same_file(path, signal.recording.path):
+        if from_pipe or any(same_file(path, file) for file in (signal.recording.path, *signal.recording.parts)):
             raise AdaptiveError(f"{path} is an input, and is never replaced: choose another name.")
     if path.exists() and not path.is_file():
         raise AdaptiveError(f"{path} is a folder or a device: name a file.")
@@ -56,6 +63,8 @@ def write_signal(
     is_audio = source.can_rewrite(path) if source else format_of(path) is not None
     if not is_audio and suffix not in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES):
         own = f"{like.path.suffix} like its input, " if like and like.path.suffix and not source else ""
+        if like and like.can_rewrite(Path("copy.fif")):
+            own = ".fif, .vhdr or .set to keep its events, or in "
         raise AdaptiveError(f"Cannot tell how to write {path}: end its name in {own}.wav, .flac, .csv or .npy.")
     gaps = like.gaps(rate) if like else []
     if gaps and suffix not in TABLE_SUFFIXES:
@@ -85,14 +94,14 @@ def write_signal(
 def write_copy(path: Path, parts: Sequence[tuple[Signal, Iterable[Array]]], *, whole: bool = False) -> int:
     """Write cleaned channels of one recording. Returns the samples clipped.
 
-    A table, EDF or .npy file of the input's kind keeps all else that it held. Audio holds the cleaned channels
+    A file of the input's kind keeps all else that it held. Audio holds the cleaned channels
     alone, unless it is to be `whole`.
     """
     (signal, blocks), recording = parts[0], parts[0][0].recording
     if recording.can_rewrite(path) and (whole or not isinstance(recording, Sound)):
         holds_complex = path.suffix.lower() in (".npy", *IQ_SUFFIXES)
         new = [Replacement(part.columns, samples if holds_complex else _real(samples, path)) for part, samples in parts]
-        with _draft(path) as draft:
+        with (replacing_all if recording.has_parts else _draft)(path) as draft:
             return recording.rewrite(draft, path, new)
     if len(parts) > 1:
         raise AdaptiveError(

@@ -48,6 +48,8 @@ class Recording(ABC):
     labels: Sequence[int] = ()  # the columns of a table that hold no signal: times, markers, text
     clock: Sequence[int] = ()  # those of them that give the time
     uneven: str | None = None  # what is wrong, if a table's rows are not evenly spaced and so have no rate
+    has_parts = False  # whether a recording of this kind may be several files
+    parts: Sequence[Path] = ()  # its files beside `path`
 
     @abstractmethod
     def read(self, columns: Sequence[int]) -> Iterator[Array]:
@@ -60,6 +62,15 @@ class Recording(ABC):
     @abstractmethod
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:
         """Write to `draft` a copy, to be named `path`, with some channels replaced. Returns the samples clipped."""
+
+    def parts_of_copy(self, path: Path) -> list[Path]:
+        """The files that `rewrite` may put beside this one."""
+        return []
+
+    @property
+    def own_suffix(self) -> str:
+        """That of a copy that holds everything."""
+        return self.path.suffix
 
     def label_rows(self, columns: Sequence[int]) -> Iterator[tuple[str, ...]]:
         """The cells of some of the `labels`, and then without end those that would follow them."""
@@ -86,33 +97,33 @@ class Recording(ABC):
         return label_of(self.path)
 
     def find(self, selector: str) -> list[int]:
-        """The columns that a comma-separated list of names, numbers from 1, or ranges like 2-5 picks."""
-        names = [channel.name.casefold() for channel in self.channels]
-        if names.count(selector.strip().casefold()) == 1:  # a name may itself hold commas
-            return [names.index(selector.strip().casefold())]
-        columns: list[int] = []
-        for word in (word.strip() for word in selector.split(",")):
-            first, _, last = word.partition("-")
-            if names.count(word.casefold()) == 1:
-                columns.append(names.index(word.casefold()))
-            elif word.casefold() in names:
-                raise AdaptiveError(f"{self.label} has several channels named {word!r}: pick one by its number.")
-            elif (
-                first.isdecimal()
-                and (last or first).isdecimal()
-                and 1 <= int(first) <= int(last or first) <= len(names)
-            ):
-                columns += range(int(first) - 1, int(last or first))
-            else:
-                raise AdaptiveError(
-                    f"{self.label} has no channel {word!r}: pick by number from 1 to {len(names)}, "
-                    f"or by name from {self.listing(range(len(names)))}."
-                )
-        return list(dict.fromkeys(columns))
+        return find_columns(self.label, [channel.name for channel in self.channels], selector)
 
     def listing(self, columns: Sequence[int]) -> str:
         """Channel names for a message."""
         return first_few((self.channels[column].name for column in columns), _NAMES_SHOWN)
+
+
+def find_columns(label: str, channels: Sequence[str], selector: str) -> list[int]:
+    """The columns that a comma-separated list of names, numbers from 1, or ranges like 2-5 picks."""
+    names = [name.casefold() for name in channels]
+    if names.count(selector.strip().casefold()) == 1:  # a name may itself hold commas
+        return [names.index(selector.strip().casefold())]
+    columns: list[int] = []
+    for word in (word.strip() for word in selector.split(",")):
+        first, _, last = word.partition("-")
+        if names.count(word.casefold()) == 1:
+            columns.append(names.index(word.casefold()))
+        elif word.casefold() in names:
+            raise AdaptiveError(f"{label} has several channels named {word!r}: pick one by its number.")
+        elif first.isdecimal() and (last or first).isdecimal() and 1 <= int(first) <= int(last or first) <= len(names):
+            columns += range(int(first) - 1, int(last or first))
+        else:
+            raise AdaptiveError(
+                f"{label} has no channel {word!r}: pick by number from 1 to {len(names)}, "
+                f"or by name from {first_few(channels, _NAMES_SHOWN)}."
+            )
+    return list(dict.fromkeys(columns))
 
 
 def label_of(path: Path) -> str:

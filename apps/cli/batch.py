@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 from adaptive.errors import AdaptiveError, first_few, require_count
 from adaptive.parallel import cores
 from adaptive.signals.atomic import BusyError, claim
-from adaptive.signals.inputs import is_recording, same_file, split_name
+from adaptive.signals.binary import BINARY_SUFFIXES
+from adaptive.signals.inputs import is_recording, parts_of, same_file, split_name
+from adaptive.signals.lab import lab_format
 from adaptive.signals.recording import NoSignalError
 
 from . import options
@@ -50,6 +52,7 @@ def run(clean: Clean, arguments: argparse.Namespace) -> Report:
     """Clean one file, or many. Of many, those already done are skipped, and a bad one does not stop the rest."""
     if not options.is_batch(arguments):
         return clean(arguments, arguments.inputs[0])
+    os.environ.setdefault("MNE_LOGGING_LEVEL", "error")  # threads would undo each other's hushing of it
     (jobs, others), attempt = _jobs(arguments), functools.partial(_attempt, clean)
     outcomes: dict[str, dict[str, Any]] = {job.name: {} for job in jobs}
     with progress_bar(counted(len(jobs), "file"), len(jobs)) as advance:
@@ -98,7 +101,7 @@ def _jobs(arguments: argparse.Namespace) -> tuple[list[_Job], list[str]]:
     if folder.is_file() or (not folder.exists() and is_recording(folder)):
         raise AdaptiveError(f"Several files need a folder to go to, not {folder}.")
     named: dict[Path, str] = {}
-    files, others = _files(arguments.inputs, folder)
+    files, others = _files(arguments.inputs, folder, BINARY_SUFFIXES if arguments.channel_count else ())
     for name, relative in files:
         if named.setdefault(relative, name) != name:
             raise AdaptiveError(
@@ -126,7 +129,7 @@ def _jobs(arguments: argparse.Namespace) -> tuple[list[_Job], list[str]]:
     return jobs, others
 
 
-def _files(names: list[str], output: Path) -> tuple[list[tuple[str, Path]], list[str]]:
+def _files(names: list[str], output: Path, binary: tuple[str, ...]) -> tuple[list[tuple[str, Path]], list[str]]:
     """Each input with its place in the output folder, and the other files that the folders hold."""
     files, others = [], []
     for name in names:
@@ -134,11 +137,16 @@ def _files(names: list[str], output: Path) -> tuple[list[tuple[str, Path]], list
             files.append((name, Path(split_name(name)[0].name)))
             continue
         for path in contents(folder, output):
-            if is_recording(path) and not path.is_dir():
+            if (is_recording(path) or path.suffix.lower() in binary) and not path.is_dir():
                 files.append((str(path), path.relative_to(folder)))
             else:
                 others.append(str(path))
-    return files, others
+    parts = {part.resolve() for name, _ in files for part in parts_of(split_name(name)[0])}
+    return [
+        (name, place.with_suffix(".fif") if lab_format(place) == "XDF" else place)
+        for name, place in files
+        if Path(name).resolve() not in parts
+    ], [name for name in others if Path(name).resolve() not in parts]
 
 
 def _attempt(clean: Clean, job: _Job) -> dict[str, Any]:

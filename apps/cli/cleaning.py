@@ -87,9 +87,7 @@ class Stream:
         if not recording.can_rewrite(arguments.output):
             copied = recording.labels if arguments.output.suffix.lower() in TABLE_SUFFIXES else recording.clock
             if lost := recording.columns_but(self.signal.columns, copied):
-                report.warnings.append(
-                    f"Only a {recording.path.suffix} file would also hold {recording.listing(lost)}."
-                )
+                report.warnings.append(f"Only a {recording.own_suffix} file would also hold {recording.listing(lost)}.")
         if self._other is not None:
             report.figures["reference_shift"] = self.shift
             if self.shift:

@@ -37,11 +37,16 @@ def add_files(parser: argparse.ArgumentParser, what: str) -> None:
     tables.add_argument("--decimal", metavar="MARK", help="in numbers: point or comma")
     tables.add_argument("--skip", type=int, metavar="N", help="the first N lines hold no samples")
     tables.add_argument("--time", metavar="COLUMN", help="the column of time, perhaps with a unit as in 1:ms; or none")
+    labs = parser.add_argument_group("labs' files")
+    labs.add_argument("--channel-count", type=int, metavar="N", help="in binary with no header; also give --rate")
+    labs.add_argument("--dtype", metavar="TYPE", help="its type of number, such as int16 or float32")
+    labs.add_argument("--stream", metavar="NAME", help="of an XDF file (default: the only one of electrodes)")
 
 
 def dialect(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The options on tables, for `open_signal`."""
-    return {name: getattr(arguments, name) for name in ("separator", "decimal", "skip", "time")}
+    """The options on what a file holds, for `open_signal`."""
+    names = ("separator", "decimal", "skip", "time", "channel_count", "dtype", "stream")
+    return {name: getattr(arguments, name) for name in names}
 
 
 def add_force(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from adaptive.errors import AdaptiveError
 from adaptive.signals.atomic import companion, replacing
-from adaptive.signals.inputs import split_name
+from adaptive.signals.inputs import parts_of, split_name
 
 from .report import plain
 
@@ -63,10 +63,13 @@ class Provenance:
         path, channels = split_name(name)
         if not path.is_file():  # a reference may be just a channel
             return [None, name]
+        return [*map(self._digest_of, [path, *parts_of(path)]), channels]
+
+    def _digest_of(self, path: Path) -> str:
         status = path.stat()
         stamp = f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         self._digests[stamp] = self._stored.get("digests", {}).get(stamp) or _digest(path, stamp)
-        return [self._digests[stamp], channels]
+        return self._digests[stamp]
 
 
 @functools.lru_cache(64)  # one reference may serve every job
