@@ -1,6 +1,8 @@
 """Cancelling whatever a reference explains, in any signal, with nothing to choose."""
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +16,7 @@ from adaptive.filters.algorithm import MAX_TAPS
 from adaptive.parallel import in_parallel
 from adaptive.samples import as_samples, require_equal_lengths, signal_columns
 
+from . import trials
 from .stream import Cleaner
 
 MAX_REFERENCES = 64  # that feed one channel
@@ -128,11 +131,19 @@ def find_shift(primary: Array, reference: Array, taps: int | None = None) -> int
     return 0 if delay is None else delay - min(max(abs(delay) // _LEAD_SHARE, _LEAST_LEAD), _MOST_LEAD, reach // 2)
 
 
-def cancel(primary: ArrayLike, reference: ArrayLike, *, taps: int | None = None) -> Array:
+def cancel(primary: Any, reference: Any, *, taps: int | None = None, axis: int = 0, picks: Any = None) -> Any:
     """The primary less what the reference explains, in its shape and precision. See `Canceller`.
 
-    A reference that was recorded late, or far too early, is first moved to match.
+    A reference that was recorded late, or far too early, is first moved to match. Time goes along `axis`.
+    MNE's `Raw`, `Epochs` or `Evoked` gives a cleaned copy of `picks`, and `reference` may then name channels.
     """
+    clean = functools.partial(trials.end_to_end, functools.partial(_cancel, taps=taps))
+    if trials.is_mne(primary):
+        return trials.cleaned_copy(primary, reference, picks, clean)
+    return trials.along(axis, clean, trials.unpicked("primary", primary, picks), reference)
+
+
+def _cancel(primary: ArrayLike, reference: ArrayLike, taps: int | None) -> Array:
     primary, heard = as_samples("primary", primary), signal_columns("reference", reference)
     require_equal_lengths(primary=primary, reference=heard)
     canceller = Canceller(taps=taps)

@@ -15,6 +15,7 @@ import soundfile
 from scipy.signal import resample_poly
 
 from adaptive.apps import Denoiser, EchoCanceller, HumCanceller, Live
+from adaptive.apps.live.stream import warm_up
 from benchmarks.common import ROOT, print_table
 
 RATE, PERIOD = 48000, 256
@@ -41,7 +42,7 @@ def callback_share(name):
     """The 99.9th percentile of the real callback's time on blocks of one period, whatever sizes the server gives."""
     kind, _, reference = APPLICATIONS[name]
     live, times = Live(kind(RATE), reference_channels=[2] if reference else [], play=True), []
-    live._warm_up()
+    warm_up(live.cleaner, 1, int(reference), np.float32)
     for block in microphone(name, 64).reshape(-1, PERIOD, 2):
         start = time.perf_counter()
         live._hear(block, None)

@@ -12,7 +12,7 @@ from adaptive.dsp import alignment
 from adaptive.errors import first_few, require_count
 from adaptive.samples import large_offsets
 
-from ..canceller import Canceller, find_shift
+from ..canceller import CancelFindings, Canceller, find_shift
 from . import algorithm, options
 from .cleaning import Pairs, Stream, open_stream
 from .report import Report, changed_by, counted, lasting
@@ -46,6 +46,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--load", type=Path, metavar="FILE", help="continue a saved filter")
 
 
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    """Those of `adaptive live filter`."""
+    parser.add_argument("--taps", type=int, metavar="N", help=f"the longest filter to try (default: {LONG_TAPS[-1]:,})")
+
+
+def cleaner(arguments: argparse.Namespace, rate: float) -> Canceller:
+    return Canceller(rate, taps=arguments.taps)
+
+
+def describe(findings: CancelFindings, report: Report, names: Sequence[str]) -> None:
+    leading = next(filter(None, findings.choices), None)
+    report.figures |= _figures(leading) | {
+        "choices": [{"name": name} | _figures(choice) for name, choice in zip(names, findings.choices, strict=False)]
+    }
+    if leading is None:
+        report.lines.append("By the end, the reference explained nothing, and nothing was being subtracted.")
+    else:
+        report.lines += _described(findings.choices, names, report.figures["rate"])
+
+
 def run(arguments: argparse.Namespace) -> Report:
     require_count("--delay", arguments.delay or 0, _MAX_DELAY, -_MAX_DELAY)
     stream = open_stream(arguments, arguments.desired)
@@ -67,15 +87,8 @@ def _with_canceller(arguments: argparse.Namespace, stream: Stream) -> tuple[Repo
     canceller = Canceller(taps=arguments.taps)
     _align(arguments, stream, lambda primary, reference: find_shift(primary, reference, arguments.taps))
     report = stream.write(arguments, canceller.aligned)
-    findings, names = canceller.findings(), stream.signal.names
+    describe(findings := canceller.findings(), report, stream.signal.names)
     leading = next(filter(None, findings.choices), None)
-    report.figures |= _figures(leading) | {
-        "choices": [{"name": name} | _figures(choice) for name, choice in zip(names, findings.choices, strict=False)]
-    }
-    if leading is None:
-        report.lines.append("By the end, the reference explained nothing, and nothing was being subtracted.")
-    else:
-        report.lines += _described(findings.choices, names, stream.signal.rate)
     report.lines.append(f"The level {changed_by(report.figures['reduction_db'])}, the wanted signal included.")
     _describe_references(stream, findings.paired, report)
     return report, leading.response if leading else None

@@ -5,8 +5,7 @@ import atexit
 import contextlib
 import dataclasses
 import os
-import signal
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
@@ -19,17 +18,19 @@ from adaptive.signals.portaudio import is_stuck
 from adaptive.signals.soundcard import SETTLING_SECONDS, find_device
 
 from ..live import Live, Recorder, probe
-from . import denoise, echo, hum, identify, options
-from .display import display
+from . import denoise, echo, filter, hum, identify, lsl, options
+from .display import display, on_interrupt, sound_picture
 from .report import Report, counted
 
-_CLEANERS = {"denoise": denoise, "hum": hum, "echo": echo}
+_CLEANERS = {"denoise": denoise, "hum": hum, "echo": echo, "filter": filter}
 _PURPOSES = {
     "denoise": "remove noise from the microphone",
-    "hum": "remove mains hum from the microphone",
+    "hum": "remove mains hum from the microphone, or from an LSL stream",
+    "filter": "cancel what a reference channel explains, such as eye blinks in an LSL stream",
     "echo": "cancel the echo of a file that is played, or of a loopback channel",
     "identify": "play soft noise, and measure the room's impulse response",
 }
+_ON_LSL = ("hum", "filter")
 _MAX_RATE = 48000  # Hz, unless asked
 _PROBE_SECONDS = 5.0
 _MOST_TAKES = 3  # of the probe
@@ -58,14 +59,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.add_argument("--device", help="the input, by number or part of its name")
         command.add_argument(
             "--channels",
-            type=_numbers,
-            default=[1],
             metavar="LIST",
             help="its microphones, counted from 1, as in 1,2 (default: 1)",
         )
         command.add_argument("--rate", type=int, metavar="HZ", help="default: the device's own, up to 48000")
         command.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print the summary as JSON")
-        command.set_defaults(plot=None, speaker=None)
+        command.set_defaults(plot=None, speaker=None, lsl=None, publish=None)
         if name in ("echo", "identify"):
             command.add_argument("--speaker", metavar="DEVICE", help="the output that the microphone hears")
         if measures:
@@ -85,18 +84,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             if name == "echo"
             else "the number of the input channel that holds the reference"
         )
-        command.add_argument("-r", "--reference", required=name == "echo", help=what)
+        command.add_argument("-r", "--reference", required=name in ("echo", "filter"), help=what)
         _CLEANERS[name].add_settings(command)
+        if name in _ON_LSL:
+            lsl.add_arguments(command)
 
 
 def _numbers(text: str) -> list[int]:
     if not all(word.strip().isdecimal() for word in text.split(",")):
-        raise argparse.ArgumentTypeError(f"give numbers between commas, not {text!r}")
+        raise AdaptiveError(f"A sound card's --channels are numbers between commas, not {text!r}.")
     return [int(word) for word in text.split(",")]
 
 
 def run(arguments: argparse.Namespace) -> Report:
     require_number("--seconds", arguments.seconds or 0)
+    if arguments.lsl is not None:
+        return lsl.run(arguments, _CLEANERS[arguments.application])
+    if arguments.publish is not None:
+        raise AdaptiveError("--publish names the cleaned copy of an LSL stream: give that stream with --lsl.")
+    arguments.channels = _numbers(arguments.channels or "1")
     status = 1
     try:
         rate = arguments.rate
@@ -134,7 +140,7 @@ def _clean(arguments: argparse.Namespace, rate: int) -> Report:
         else:
             clipped = write_signal(arguments.output, names, blocks, rate)
     report = take.report(Report.of_output(arguments.output, rate, take.frames, len(names), clipped))
-    command.describe(live.cleaner.findings(), report, *([names] if command is hum else []))
+    command.describe(live.cleaner.findings(), report, *([names] if command in (hum, filter) else []))
     return report
 
 
@@ -181,7 +187,11 @@ class _Take:
         self.fault: AdaptiveError | None = None
 
     def blocks(self) -> Generator[Array, None, None]:
-        with self._live as live, display(live) as refresh, _on_interrupt(live):
+        with (
+            self._live as live,
+            display(live, lambda: sound_picture(live.status(), bypassed=live.bypass)) as refresh,
+            on_interrupt(live),
+        ):
             try:
                 for block in live.blocks(self._seconds):
                     self.frames += len(block)
@@ -199,16 +209,3 @@ class _Take:
             f"Added latency {status.latency_ms:.0f} ms, load {status.load:.0%}, {counted(status.dropouts, 'dropout')}."
         )
         return dataclasses.replace(report, failure=str(self.fault) if self.fault else None)
-
-
-@contextlib.contextmanager
-def _on_interrupt(live: Live) -> Iterator[None]:
-    """Make every signal that would interrupt the program end the take instead."""
-    numbers = [number for number in signal.valid_signals() if signal.getsignal(number) is signal.default_int_handler]
-    for number in numbers:
-        signal.signal(number, lambda *_: live.stop())
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.default_int_handler)

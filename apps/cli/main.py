@@ -21,7 +21,7 @@ COMMANDS = {
     "hum": "remove 50 or 60 Hz mains hum from EEG, ECG or audio",
     "identify": "find the impulse response between an input and an output",
     "predict": "predict and forecast a series, or part its tones from its noise",
-    "live": "denoise, cancel echo or hum, or measure a room, on a sound card",
+    "live": "denoise, cancel echo or hum, or measure a room, on a sound card or an LSL stream",
     "devices": "list the sound cards",
     "bench": "measure the filters' speed on this machine",
     "demo": "run every application on the samples, and write a page of the results",

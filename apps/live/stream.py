@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from adaptive.compiler.arrays import Array
 from adaptive.dsp.ring_buffer import RingBuffer
@@ -102,7 +103,7 @@ class Live:
         self._closing = ExitStack()
 
     def __enter__(self) -> Self:
-        self._warm_up()
+        warm_up(self.cleaner, len(self._own), self._upcoming.channels, np.float32)
         self._feed()
         with ExitStack() as closing:
             gc.freeze()  # a full collection would stall the callback
@@ -173,20 +174,6 @@ class Live:
             + sum(part.dropouts for part in (*self._streams, self._jitter_buffer) if part is not None),
         )
 
-    def _warm_up(self) -> None:
-        """Take the cleaner down each of its paths, so that every kernel is compiled before the stream opens."""
-        times = np.arange(round(3 * self.cleaner.rate)) / self.cleaner.rate
-        noise = np.random.default_rng(0).standard_normal(len(times))
-        tones = sum(np.sin(2 * np.pi * hertz * times) for hertz in (50, 100, 150, 1234))
-        signal = np.tile(0.01 * np.roll(noise, 40) + 0.05 * tones, (len(self._own), 1)).T.astype(np.float32)
-        width = self._upcoming.channels
-        reference = np.tile(0.02 * noise + 0.05 * tones, (width, 1)).T.astype(np.float32) if width else None
-        # A copy does the rehearsal, or a filter that the user gave the cleaner would learn from it.
-        # The empty call makes the fresh state here, and not in the callback.
-        for cleaner, frames in (copy.deepcopy(self.cleaner), len(times)), (self.cleaner, 0):
-            cleaner.reset()
-            cleaner.process(signal[:frames], None if reference is None else reference[:frames])
-
     def _feed(self) -> None:
         if self._far is not None and self._upcoming.room >= len(self._upcoming):
             self._upcoming.write(np.clip(np.nan_to_num(self._far.take(self._upcoming.room)), -1, 1))
@@ -232,6 +219,20 @@ class Live:
             recovered = self._gain + len(played) / self.cleaner.rate / _RELEASE_SECONDS
             self._gain = min(1.0, recovered, CEILING / max(peak, 1e-9))
             played *= self._gain
+
+
+def warm_up(cleaner: Cleaner, channels: int, references: int, dtype: DTypeLike) -> None:
+    """Take a cleaner down each of its paths, so that every kernel is compiled before the stream opens."""
+    times = np.arange(round(3 * cleaner.rate)) / cleaner.rate
+    noise = np.random.default_rng(0).standard_normal(len(times))
+    tones = sum(np.sin(2 * np.pi * hertz * times) for hertz in (50, 100, 150, 1234))
+    signal = np.tile(0.01 * np.roll(noise, 40) + 0.05 * tones, (channels, 1)).T.astype(dtype)
+    reference = np.tile(0.02 * noise + 0.05 * tones, (references, 1)).T.astype(dtype) if references else None
+    # A copy does the rehearsal, or a filter that the user gave the cleaner would learn from it.
+    # The empty call makes the fresh state here, and not in the callback.
+    for each, frames in (copy.deepcopy(cleaner), len(times)), (cleaner, 0):
+        each.reset()
+        each.process(signal[:frames], None if reference is None else reference[:frames])
 
 
 def _width(own: list[int], references: list[int], *, has_far: bool) -> int:

@@ -17,7 +17,7 @@ from ...samples import require_channels
 from ..blocks import Queue
 from ..markers import is_bookkeeping, stepping
 from ..recording import BLOCK_SAMPLES, Channel, NoSignalError, Recording, Replacement
-from . import reading, writing
+from . import header_of, reading, writing
 
 _BITS = {"80": 8, "212": 12, "16": 16, "24": 24, "32": 32}  # of the formats that can be written a piece at a time
 _SUBSTITUTES = {"8": "32", "524": "24"}  # all others fit in 16 bits
@@ -58,7 +58,7 @@ class WfdbFile(Recording):
             file
             for file in sorted(self.path.parent.glob(f"{glob.escape(self.path.stem)}.*"))
             if file.stem == self.path.stem and file.is_file() and file not in self.parts and not is_recording(file)
-            if _ending(file) == _ANNOTATIONS_END
+            if header_of(file) in (None, self.path) and _ending(file) == _ANNOTATIONS_END
         ]
 
     def _signals(self, start: int, stop: int | None) -> Any:
