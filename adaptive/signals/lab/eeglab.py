@@ -54,7 +54,7 @@ class EeglabFile(RawFile):
 def _copy_mat(source: Path, draft: Path, fields: dict[str, str | Array], event_names: set[str]) -> None:
     loaded = scipy.io.loadmat(source, mat_dtype=True, appendmat=False)
     variables = {name: _writable(value) for name, value in loaded.items() if not name.startswith("__")}
-    dataset = variables["EEG"][0, 0] if "EEG" in variables else variables
+    dataset: Any = variables["EEG"][0, 0] if "EEG" in variables else variables
     for name in fields.keys() & (dataset.dtype.names if "EEG" in variables else dataset):
         dataset[name] = fields[name]
     # MATLAB stores a whole double as an integer, which SciPy cannot. As a double, MNE would rename event 1 to "1.0".

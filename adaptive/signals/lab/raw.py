@@ -21,7 +21,12 @@ from ..recording import BLOCK_SAMPLES, Channel, Recording, Replacement
 from . import lab_format, reading, writing
 from .kinds import signal_channels
 
-STORED = {"short": np.dtype("<i2"), "int": np.dtype("<i4"), "single": np.dtype("<f4"), "double": np.dtype("<f8")}
+STORED: dict[str, np.dtype[Any]] = {
+    "short": np.dtype("<i2"),
+    "int": np.dtype("<i4"),
+    "single": np.dtype("<f4"),
+    "double": np.dtype("<f8"),
+}
 _SPLIT_BYTES = 2**31  # FIF's limit for one file
 _MOST_BUFFERED = 2**22  # samples
 _BIDS_SPLIT = re.compile(r"_split-0*1(?=_[^_]+$)")
