@@ -17,23 +17,28 @@ class Channel:
 
     def __init__(self, rate: float, framing: Framing, strength: float, faint_db: float = _FAINT_DB) -> None:
         self._hop = framing.hop
+        self.tones = ToneCanceller(rate)
         self.suppressor = Suppressor(rate, framing.hop, framing.overlap, strength, faint_db)
-        self.tones = ToneCanceller(rate, self.suppressor.holds_note)
 
     def process(self, signal: Array, out: Array) -> Array:
         """Fill `out`, and return the suppressor's report."""
-        if len(signal) == self._hop:
-            return self._clean(signal, out)
-        reports, start = [], 0
-        while start < len(signal):  # a search for tones asks about notes, so it must have a hop to itself
-            stop = start + max(1, (self.tones.frames_to_look - 1) // self._hop) * self._hop
-            reports.append(self._clean(signal[start:stop], out[start:stop]))
-            start = stop
-        return np.concatenate([each.view(np.float32) for each in reports]).view(REPORT)  # records would be slow
+        hop, done = self._hop, 0
+        report = np.empty(len(signal) // hop, REPORT)
 
-    def _clean(self, signal: Array, out: Array) -> Array:
-        toneless = self.tones.process(signal)
-        report = self.suppressor.process(toneless, out)
+        def ends_in_note(toneless: Array) -> bool:
+            """The suppressor knows, once it has caught up."""
+            nonlocal done
+            first, done = done, len(toneless) // hop
+            if done > first:
+                self.suppressor.process(toneless[first * hop : done * hop], out[first * hop :], report[first:done])
+            return self.suppressor.holds_note
+
+        toneless = self.tones.process(signal, ends_in_note)
+        if done:
+            ends_in_note(toneless)
+        else:
+            self.suppressor.process(toneless, out, report)
         if toneless is not signal:
-            report["noise"] += np.square(signal - toneless).reshape(-1, self._hop).mean(axis=1)
+            tones = (signal - toneless).reshape(-1, hop)
+            report["noise"] += np.vecdot(tones, tones) / hop
         return report

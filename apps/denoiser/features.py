@@ -79,8 +79,8 @@ def describe(state: Features, band_power: Pointer, in_note: bool) -> None:
 @inline
 def _follow_level(state: Features, power: Pointer, frame: int) -> Single:
     summed = ZERO
-    for band in range(LOWEST_VOICE_BAND, BANDS):
-        summed += power[band]
+    for band in range(BANDS):  # whole registers
+        summed += power[band] if band >= LOWEST_VOICE_BAND else ZERO
     change = log2(summed / np.float32(BANDS) + TINY) - state.level[0]
     state.level[0] += max(change, -_DEEPEST_PAUSE) / np.float32(min(frame + 1, _LEVEL_FRAMES)) if frame else change
     return state.level[0]

@@ -57,9 +57,10 @@ def apply_rule(rule: Any, power: Pointer, gains: Pointer) -> None:
 @inline
 def _follow_levels(rule: Any, power: Pointer, gains: Pointer) -> None:
     voice = noise = ZERO
-    for band in range(LOWEST_VOICE_BAND, BANDS):
-        voice += gains[band] * gains[band] * power[band]
-        noise += (ONE - gains[band]) * (ONE - gains[band]) * power[band]
+    for band in range(BANDS):  # whole registers
+        here = power[band] if band >= LOWEST_VOICE_BAND else ZERO
+        voice += gains[band] * gains[band] * here
+        noise += (ONE - gains[band]) * (ONE - gains[band]) * here
     rule.frames += 1
     rule.voice += (voice - rule.voice) / min(rule.frames, _VOICE_FRAMES)
     rule.noise += (noise - rule.noise) / min(rule.frames, _NOISE_FRAMES)

@@ -65,13 +65,12 @@ def new_held_note(rate: float) -> HeldNote:
 def hold_note(state: HeldNote, history: Array, power: Pointer, floor: NoiseFloor, frame: int, gains: Pointer) -> None:
     """Follow the note through one frame, and raise the network's gains on its harmonics."""
     note, noise = state.note[0], pointer(floor.power, 0)
-    heard, background, kept = _sums(power, noise, gains, NARROW_BANDS)
-    low, low_background, _ = _sums(power, noise, gains, _PITCH_BANDS)
+    heard, background, kept, low, low_background = _sums(power, noise, gains)
     note.is_first = frame < _FIRST_FRAMES or (note.is_first and note.frames > 0 and not note.is_held)
     has_risen = heard > _RISE * background and (note.is_held or low > _FUNDAMENTAL_RISE * low_background)
     if not (has_risen or (note.is_first and low > _FUNDAMENTAL_SHARE * heard)):
         note.aperiodicity = 1.0
-    elif frame % 2:  # a note changes slowly, and the search is costly
+    elif frame % (2 if note.frames else 4) == 1:  # a note changes slowly, and the search is costly
         period, note.aperiodicity = find_period(state.pitch, history, note.period)
         _follow_period(note, period)
     own = note.aperiodicity - (_BACKGROUND_SHARE * background / heard if has_risen else 0.0)
@@ -96,13 +95,15 @@ def _raise_gains(power: Pointer, noise: Pointer, aperiodic: Single, share: Singl
 
 
 @inline
-def _sums(power: Pointer, noise: Pointer, gains: Pointer, bands: int) -> tuple[float, float, float]:
-    heard, background, kept = TINY, ZERO, ZERO
-    for band in range(_LOWEST_BAND, bands):
-        heard += power[band]
-        background += noise[band]
-        kept += gains[band] * gains[band] * power[band]
-    return float(heard), float(background), float(kept)
+def _sums(power: Pointer, noise: Pointer, gains: Pointer) -> tuple[float, float, float, float, float]:
+    """The power, the noise floor and what the network keeps; then the first two where a fundamental can lie."""
+    heard, background, kept, low, low_background = TINY, ZERO, ZERO, ZERO, ZERO
+    for band in range(NARROW_BANDS):  # whole registers
+        here, floor = (power[band], noise[band]) if band >= _LOWEST_BAND else (ZERO, ZERO)
+        heard, background, kept = heard + here, background + floor, kept + gains[band] * gains[band] * here
+        low += here if band < _PITCH_BANDS else ZERO
+        low_background += floor if band < _PITCH_BANDS else ZERO
+    return float(heard), float(background), float(kept), float(low), float(low_background)
 
 
 @inline

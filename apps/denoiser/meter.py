@@ -46,7 +46,7 @@ def estimate_errors(frame: Any, applied: Pointer) -> None:
     for band in range(BANDS):
         power, gain = POWER_WEIGHTS[band] * frame.power[band], frame.gain[band]
         noise += (ONE - gain) * power
-        error += (gain * (ONE - gain) + (applied[band] - gain) ** 2) * power
+        error += (gain * (ONE - gain) + (applied[band] - gain) * (applied[band] - gain)) * power
     frame.noise, frame.error = noise, error
 
 

@@ -49,15 +49,16 @@ def find_period(state: Pitch, history: Array, last: float) -> tuple[float, float
     curve, lags = pointer(state.aperiodicity, 0), state.lags
     _decimate(state, history)
     _difference(pointer(state.samples, 0), state.window, lags, curve)
-    best = 2
+    best, least = 2, curve[2]
     for lag in range(3, lags - 1):
-        best = lag if curve[lag] < curve[best] else best
+        if curve[lag] < least:
+            best, least = lag, curve[lag]
     near = min(max(int(last + 0.5), 2), lags - 2)
     while near > 2 and curve[near - 1] < curve[near]:
         near -= 1
     while near < lags - 2 and curve[near + 1] < curve[near]:
         near += 1
-    lag = near if curve[near] < curve[best] + _AS_GOOD else best
+    lag = near if curve[near] < least + _AS_GOOD else best
     slope, bend = (curve[lag + 1] - curve[lag - 1]) / 2, curve[lag + 1] - 2 * curve[lag] + curve[lag - 1]
     offset = min(max(-slope / max(bend, TINY), -0.5), 0.5)  # to the vertex of a parabola
     return lag + offset, max(curve[lag] + slope * offset / 2, 0.0)

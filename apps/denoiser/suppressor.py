@@ -13,7 +13,8 @@ from adaptive.compiler.arrays import Array, aligned_zeros
 from adaptive.compiler.denormals import flush_denormals, restore_denormals
 from adaptive.compiler.elementary import TINY, ZERO
 from adaptive.compiler.jit import bind, inline, kernel
-from adaptive.compiler.simd import Pointer, pointer
+from adaptive.compiler.runs import clear
+from adaptive.compiler.simd import Pointer, move, pointer
 from adaptive.dsp import fft, stft
 from adaptive.dsp.filterbank import spread
 from adaptive.dsp.layers import trained_weights
@@ -65,14 +66,13 @@ class Suppressor:
         row = np.empty(0, np.float32)
         self._suppress = bind(_suppress, self._state, hop, overlap, row, row, np.empty(0, REPORT))
 
-    def process(self, signal: Array, out: Array) -> Array:
-        """Fill `out` from a contiguous signal. Returns a REPORT for each hop."""
+    def process(self, signal: Array, out: Array, report: Array) -> None:
+        """Fill `out`, and a REPORT for each hop, from a contiguous signal."""
         if self._is_new:  # else an offset would begin with a step
             self._state.spectrum.history[:], self._is_new = signal[0], False
-        report = np.empty(len(signal) // self._hop, REPORT)
         self._suppress(self._state, self._hop, self._overlap, signal, out, report)
-        return report
 
+    @property
     def holds_note(self) -> bool:
         """Whether the last frame was part of a held vowel or a sung note."""
         return bool(self._state.held.note["is_held"][0])
@@ -89,17 +89,17 @@ def _suppress(state: _State, hop: int, overlap: int, signal: Array, out: Array, 
     features, power, gains = state.features, pointer(state.spectrum.band_power, 0), pointer(state.gains, 0)
     for index in range(len(report)):
         advance(state.spectrum, pointer(signal, index * hop), hop)
-        is_silent = not _has_sound(power)
-        if not is_silent:  # a muted microphone says nothing about the noise that will come back
+        frame = report[index]
+        move(pointer(frame.power, 0), power, BANDS)
+        if _has_sound(power):  # a muted microphone says nothing about the noise that will come back
             describe(features, power, state.held.note[0].is_held)
             estimate_gains(state.network, pointer(features.values, 0), gains)
             hold_note(state.held, state.spectrum.history, power, features.noise, features.frames[0], gains)
-        frame = report[index]
-        for band in range(BANDS):
-            frame.power[band], frame.gain[band] = power[band], ZERO if is_silent else gains[band]
-        if not is_silent:
+            move(pointer(frame.gain, 0), gains, BANDS)
             apply_rule(state.rule[0], power, gains)
             gains[BANDS] = extend(state.extension[0], state.spectrum.power, frame, gains)
+        else:
+            clear(pointer(frame.gain, 0), BANDS)
         estimate_errors(frame, gains)
         _synthesise(state, hop, overlap, pointer(out, index * hop))
     restore_denormals(mode)

@@ -5,6 +5,7 @@ of the same kind, for itself and its harmonics: an adaptive notch (Widrow et al.
 Each subtracts through a guard. Without tones the audio comes back unchanged.
 """
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -30,9 +31,7 @@ _GUARD_SECONDS = 0.25  # a short memory, so that a tone that stops is soon let g
 class ToneCanceller:
     """Subtracts steady tones from one channel of float32, and leaves speech as it is."""
 
-    def __init__(self, rate: float, in_note: Callable[[], bool] = lambda: False) -> None:
-        """No tracker starts while `in_note()`."""
-        self._in_note, self._was_in_note = in_note, False
+    def __init__(self, rate: float) -> None:
         self._rate, self._search = rate, ToneSearch(rate, _LOOK_SECONDS)
         self._mains = self._new_mains()
         self._left = np.zeros(self._search.frames, np.float32)  # what the cancellers have left since the last look
@@ -41,6 +40,7 @@ class ToneCanceller:
         self._mains_guard = self._new_guard()
         self._combs: dict[Comb, Guard] = {}
         self._seen: list[float] = []  # at the last look
+        self._seen_in_note = False
         self._next_look = min(len(self._left), self._mains.frames_to_look)  # ours or the mains canceller's, in `_left`
 
     @property
@@ -53,13 +53,11 @@ class ToneCanceller:
         """The other fundamentals that are being cancelled now, in Hz."""
         return [comb.hertz for comb in self._combs if comb.cancelling.any()]
 
-    @property
-    def frames_to_look(self) -> int:
-        """Until the next search for the mains or for tones."""
-        return self._next_look - self._filled
+    def process(self, signal: Array, ends_in_note: Callable[[Array], bool] = lambda _: False) -> Array:
+        """The signal without its tones, which may be the same array.
 
-    def process(self, signal: Array) -> Array:
-        """The signal without its tones, which may be the same array."""
+        No tracker starts on a held note: `ends_in_note` is asked, of the output so far, when a tone is found.
+        """
         filled = self._filled + len(signal)
         if not (self._combs or self._locks) and filled < self._next_look:  # nothing to cancel, so spare the calls
             self._left[self._filled : filled], self._filled = signal, filled
@@ -68,6 +66,9 @@ class ToneCanceller:
         while start < len(signal):
             stop = min(len(signal), start + self._next_look - self._filled)
             self._cancel(signal[start:stop], out[start:stop])
+            if self._filled == 0 or self._mains.locks > self._locks:
+                self._review(functools.partial(ends_in_note, out[:stop]))
+            self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
             start = stop
         return out
 
@@ -76,28 +77,31 @@ class ToneCanceller:
         filled = self._filled + len(signal)
         self._left[self._filled : filled] = signal
         piece = self._left[self._cancelled : filled]
-        cleaned = np.empty((len(piece), 1), np.float32)
-        self._mains.clean(piece[:, None], None, cleaned)
-        if self._locks:
+        if not self._locks:  # it only listens
+            self._mains.clean(column := piece[:, None], None, column)
+        else:
+            self._mains.clean(piece[:, None], None, cleaned := np.empty((len(piece), 1), np.float32))
             subtract_all(self._mains_guard, piece, piece - cleaned[:, 0], piece)
         for comb, guard in self._combs.items():
             _cancel_guarded(comb, guard, piece)
         out[:] = self._left[self._filled : filled]
         self._filled = self._cancelled = filled % len(self._left)
+
+    def _review(self, in_note: Callable[[], bool]) -> None:
+        """After a search for the mains, and when it is time to search for tones."""
         if self._filled == 0:
-            self._look()
-        if self._mains.locks > self._locks and self._in_note():  # its pitch happens to be a multiple of the mains
+            self._look(in_note)
+        if self._mains.locks > self._locks and in_note():  # its pitch happens to be a multiple of the mains
             self._mains, self._locks = self._new_mains(), 0
         if self._mains.locks > self._locks:  # the tones may have been its harmonics, and would be subtracted twice
             self._combs, self._seen, self._locks = {}, [], self._mains.locks
-        self._next_look = min(len(self._left), self._filled + self._mains.frames_to_look)
 
-    def _look(self) -> None:
+    def _look(self, in_note: Callable[[], bool]) -> None:
         """Drop the trackers that have lost their tone, and start one for each tone that was also there last time."""
         self._combs = {comb: guard for comb, guard in self._combs.items() if _is_locked(comb)}
         earlier, self._seen = self._seen, self._search.find(self._left)
-        was_in_note, self._was_in_note = self._was_in_note, self._in_note()
-        if was_in_note and self._was_in_note:  # a tone that outlasts a note is none
+        earlier_in_note, self._seen_in_note = self._seen_in_note, bool(self._seen) and in_note()
+        if earlier_in_note and self._seen_in_note:  # a tone that outlasts a note is none
             return
         lasting = [hertz for hertz in self._seen if any(_near(hertz, other, _STEADY) for other in earlier)]
         if lasting:
