@@ -66,7 +66,10 @@ class HumCanceller(Cleaner):
     def findings(self) -> HumFindings:
         """The mains that was found, its frequency over time, the lines removed, and each channel's hum."""
         found = (self._engine or HumLog(self.rate, 0)).findings()
-        return dataclasses.replace(found, after=self._widrow.left) if self._widrow else found
+        if self._widrow is None:
+            return found
+        before, after = self._widrow.levels
+        return dataclasses.replace(found, before=before, after=after)
 
     def aligned(self, blocks: Iterable[tuple[ArrayLike, ArrayLike | None]]) -> Iterator[Array]:
         """Clean a whole stream of (signal, reference) blocks, with the latency taken out."""

@@ -75,8 +75,9 @@ class OfflineCanceller:
         if (found := self._detect(signal, reference)) is None:
             return core.copy()
         out, source = np.empty_like(core), self._search.source(found)
+        combs: dict[int, Comb] = {}
 
-        def clean_group(group: int) -> tuple[Array, Comb]:
+        def clean_group(group: int) -> tuple[int, Array]:
             columns = self._columns[group]
             heard = groups.with_reference(signal[:, columns], reference)
             comb = Comb(source, self._rate, columns.stop - columns.start, self._references, len(heard))
@@ -85,16 +86,18 @@ class OfflineCanceller:
                 comb.train(heard)
                 comb.find_tones()
             comb.smooth(core[:, columns], out[:, columns], offset)
-            return comb.track(range(offset // comb.block, stop // comb.block)), comb
-
-        tracks, combs = zip(*groups.for_each(clean_group, len(self._columns), 2 * signal.size), strict=True)
-        for columns, comb in zip(self._columns, combs, strict=True):
             self._log.add_lines(found.mains, columns, comb)
-        hertz = max(tracks, key=lambda track: np.isfinite(track).sum())
-        self._log.add_track(found.mains, start, combs[0].block / self._rate, hertz)
+            if self._widrow:  # otherwise each comb's measurements are freed as its group ends
+                combs[group] = comb
+            return comb.block, comb.track(range(offset // comb.block, stop // comb.block))
+
+        tracks = groups.for_each(clean_group, len(self._columns), 2 * signal.size)
+        block, hertz = max(tracks, key=lambda track: np.isfinite(track[1]).sum())
+        self._log.add_track(found.mains, start, block / self._rate, hertz)
         if self._widrow:
-            self._widrow.choose(combs, [comb.subtracted for comb in combs])
-            self._widrow.cancel(core, out, combs, offset)
+            in_order = [combs[group] for group in sorted(combs)]
+            self._widrow.choose(in_order, [comb.subtracted for comb in in_order])
+            self._widrow.cancel(core, out, in_order, offset)
         return out
 
     def findings(self) -> HumFindings:

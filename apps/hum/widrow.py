@@ -79,11 +79,11 @@ class WidrowCanceller:
             primary = np.subtract(x, baseline, out=np.zeros(x.shape), where=humming) / units
             error = self._filter.process(waves.view(float), primary).error * units
             out[:] = np.where(waves.any(axis=2), error + baseline, x)
-            self._meter.read(error, waves)
+            self._meter.read(np.stack([primary * units, error], axis=1), waves)
 
     @property
-    def left(self) -> Array:
-        """[channels]: the rms that the filter has left at the lines."""
+    def levels(self) -> Array:
+        """[2, channels]: the rms at the lines, before the filter and after it."""
         return self._meter.rms
 
     def _waves(self, combs: Sequence[Comb], frames: range) -> Array:
@@ -103,16 +103,17 @@ class _Meter:
 
     def __init__(self, window: int, channels: int) -> None:
         self._window, self._frames = window, 0
-        self._sums: Array = np.zeros((channels, 1))
-        self._power = np.zeros(channels)
+        self._sums: Array = np.zeros((2, channels, 1))
+        self._power = np.zeros((2, channels))
 
     def read(self, signal: Array, waves: Array) -> None:
+        """Take in [frames, 2, channels]."""
         cuts = range(self._window - self._frames % self._window, len(signal), self._window)
         for part, references in zip(np.split(signal, cuts), np.split(waves, cuts), strict=True):
-            self._sums = self._sums + np.einsum("nc,nch->ch", part, references)
+            self._sums = self._sums + np.einsum("nsc,nch->sch", part, references)
             self._frames += len(part)
             if self._frames % self._window == 0:
-                self._power += 2 * (np.abs(self._sums / self._window) ** 2).sum(axis=1)
+                self._power += 2 * (np.abs(self._sums / self._window) ** 2).sum(axis=2)
                 self._sums[:] = 0
 
     @property
