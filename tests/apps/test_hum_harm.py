@@ -97,6 +97,16 @@ def test_the_harmonics_of_a_perfectly_steady_mains_are_hum(causal):
 
 
 @both_modes
+def test_where_harmonics_fold_onto_each_other_a_tone_is_still_told_from_them(causal):
+    clean, noisy, t = on_a_grid(250, 50, (1, 0.2))
+    tone = 8 * np.sin(2 * np.pi * 100 * t) * [0, 0, 0, 1, 1, 1]
+    left = (remove_hum(noisy + tone, 250, causal=causal) - clean)[30 * 250 :]
+    assert np.vdot(left, tone[30 * 250 :]) / np.vdot(tone[30 * 250 :], tone[30 * 250 :]) > 0.9
+    clean, noisy, _ = on_a_grid(250, 50, (1, 0.2, 0.3))
+    assert db(noisy - clean, remove_hum(noisy, 250, causal=causal) - clean) > 16
+
+
+@both_modes
 @pytest.mark.parametrize(("keep", "removed"), [(None, [40, 60]), (40, [60]), ([120.2], [60]), ([60, 7], [40])])
 def test_the_lines_removed_are_listed_and_any_can_be_kept(causal, keep, removed):
     clean, noisy, _ = on_a_grid(160, 60, (1, 0.5), seconds=31)

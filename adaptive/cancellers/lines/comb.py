@@ -77,7 +77,7 @@ class Comb:
             sums, weights = sums[:, recent % sums.shape[1]], weights[:, recent % sums.shape[1]]
             return sums * (1 / (weights + 1e-30)), weights
 
-        c, k, lane = np.nonzero((lines["subtracted"] + lines["has_tone"]) * state.harmonics["unique"])
+        c, k, lane = np.nonzero(lines["subtracted"] + lines["has_tone"])
         lines["has_tone"] = lines["fixed"] = 0
         z, weights = series(c, k, lane)
         suspect = synchrony.suspects(z, weights)
@@ -87,7 +87,11 @@ class Comb:
             blocks = SEGMENT_BLOCKS * recent[:, None] + np.arange(SEGMENT_BLOCKS)
             phases = state.log["corrected"].take(blocks, mode="wrap").mean(axis=1)
             c, k, lane = c[suspect], k[suspect], lane[suspect]
-            has_tone, hum = synchrony.fit(z[suspect], weights[suspect], LANES * k + lane + 1, phases, error)
+            numbers = LANES * k + lane + 1
+            higher = harmonics.folded_onto(self.source.hertz, self.rate, numbers)[:, None]
+            steady = state.clock["omega"][0] * self.block * SEGMENT_BLOCKS * recent
+            aliases = np.exp(1j * (higher * (steady + phases) - numbers[:, None] * steady)) * (higher != 0)
+            has_tone, hum = synchrony.fit(z[suspect], weights[suspect], numbers, phases, error, aliases)
             lines["has_tone"][c, k, lane], lines["fixed"][c, k, lane] = has_tone, has_tone * hum
         return bool(np.any(lines["has_tone"] * state.harmonics["votes"]))
 

@@ -11,7 +11,6 @@ from .oscillator import PARTS
 from .records import PHASOR, REAL, record
 
 MOST_ALIASED = 7  # the highest harmonic that is looked for when it lies above half the rate
-_STRONG_HARMONICS = 5  # the highest that is often strong enough to show through an anti-aliasing filter
 APART_HZ = 1.5  # an alias nearer than this to a lower harmonic, or to zero, cannot be told from it
 _RHYTHMS_HZ = 30.0  # below this, the brain and the heart make narrow lines of their own
 _RHYTHM_LOCK_BLOCKS = 60  # three seconds, longer than such a rhythm keeps its phase
@@ -25,7 +24,6 @@ HARMONICS = record(
     gain=PHASOR,  # from a part's correlation with the high-passed residual to an amplitude
     allowed=REAL,  # 1 or 0
     most_burst=REAL,  # the most scatter, over the usual, that it may tell its neighbours of
-    unique=REAL,  # 1 unless a strong harmonic folds onto it, which would pass for a foreign tone
     votes=REAL,  # 1 if it has a say in the phase
     lock_blocks=REAL,  # blocks for which it must first keep step with the fundamental, or 0
 )
@@ -55,6 +53,13 @@ def distinct(fundamental: float, rate: float, numbers: Array) -> Array:
     return np.asarray(~hidden & ((numbers * fundamental < rate / 2) | (numbers <= MOST_ALIASED)))
 
 
+def folded_onto(fundamental: float, rate: float, numbers: Array) -> Array:
+    """The lowest higher harmonic that appears on each of these, negative if it is mirrored, or else zero."""
+    others = np.outer(np.arange(1, MOST_ALIASED + 1), [1, -1]).ravel()
+    hits = (folded((numbers[:, None] - others) * fundamental, rate) < APART_HZ) & (np.abs(others) > numbers[:, None])
+    return np.asarray(others[hits.argmax(axis=1)] * hits.any(axis=1))
+
+
 def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array]) -> Array:
     """A record for each octet. `path` is the response, at values of 1/z, of the filters before the measurement."""
     fundamental = source.hertz
@@ -64,8 +69,6 @@ def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array])
         distinct(fundamental, rate, numbers) & (numbers <= source.harmonics) & (source.aliases | (hertz < rate / 2))
     )
     allowed &= ~np.isin(numbers, source.kept)
-    strong = folded(np.arange(1, _STRONG_HARMONICS + 1) * fundamental, rate)
-    is_folded_onto = (np.abs(folded(hertz, rate)[:, None] - strong) < APART_HZ).sum(axis=1) > 1
     alias = (hertz > rate / 2) & (numbers > 1)
     among_rhythms = alias & (folded(hertz, rate) < _RHYTHMS_HZ)
     response = np.where(allowed, path(np.exp(-2j * np.pi * hertz / rate)), 1)
@@ -77,7 +80,6 @@ def plan(source: Source, rate: float, part: int, path: Callable[[Array], Array])
         "gain": 2 / (part * response * crowding),
         "allowed": allowed,
         "most_burst": np.where(alias, _ALIAS_MOST_BURST, np.inf),
-        "unique": (numbers == 1) | ~is_folded_onto,
         "votes": ~alias & (crowding < np.where(numbers == 1, _MOST_CROWDING_FUNDAMENTAL, _MOST_CROWDING)),
         "lock_blocks": np.select([among_rhythms, alias], [_RHYTHM_LOCK_BLOCKS, _ALIAS_LOCK_BLOCKS], 0),
     }.items():

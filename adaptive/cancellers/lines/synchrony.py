@@ -65,8 +65,11 @@ def tracking_error(z: Array, weights: Array) -> Array:
     return np.zeros(len(weight))
 
 
-def fit(z: Array, weights: Array, numbers: Array, phase: Array, error: Array) -> tuple[Array, Array]:
-    """Which lines hold a tone, and the w of each: zero unless it is proven. `phase` is the tracker's."""
+def fit(z: Array, weights: Array, numbers: Array, phase: Array, error: Array, aliases: Array) -> tuple[Array, Array]:
+    """Which lines hold a tone, and the w of each: zero unless it is proven.
+
+    `phase` is the tracker's. `aliases` are the higher harmonics that fold onto the lines, which are hum and no tones.
+    """
     weights = np.minimum(weights, _MOST_WEIGHT * np.median(weights, axis=1, keepdims=True))
     total, h = weights.sum(axis=1, keepdims=True) + 1e-30, numbers[:, None]
     shares = weights / total
@@ -88,7 +91,9 @@ def fit(z: Array, weights: Array, numbers: Array, phase: Array, error: Array) ->
     floor = np.maximum(_OVER_SIDEBANDS * sidebands, proof)
     instead = np.abs(dot(y, tone)) ** 2 > (1 + _BETTER) * np.abs(alone) ** 2 + proof
     beside = (explained * distinct > floor) & (explained > _OVER_STEP * _best_step(rest * mains.conj(), shares))
-    is_tone = (instead | beside) & ((h > 1) | (distinct > _DISTINCT_FUNDAMENTAL))
+    as_alias = np.abs(dot(rest, aliases)) ** 2 / np.maximum(1 - np.abs(dot(aliases, mains)) ** 2, _LEAST_DISTINCT)
+    is_tone = (instead | beside) & (explained > (1 + _BETTER) * as_alias)
+    is_tone &= (h > 1) | (distinct > _DISTINCT_FUNDAMENTAL)
     return is_tone[:, 0], (w * (np.abs(w) ** 2 * distinct > floor))[:, 0]
 
 
