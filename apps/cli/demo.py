@@ -65,6 +65,7 @@ _PAGE = """<!doctype html>
 body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; color: #202124 }}
 h2 {{ margin-top: 3rem; border-top: 1px solid #dadce0; padding-top: 1rem }}
 pre {{ background: #f1f3f4; padding: .8rem; overflow-x: auto }}
+th, td {{ text-align: left; padding-right: 1.5rem }}
 img {{ max-width: 100% }}
 figure {{ display: inline-block; margin: 0 2rem 1rem 0 }}
 </style>
@@ -89,7 +90,7 @@ def run(arguments: argparse.Namespace) -> Report:
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
-        progress_bar("Demo", len(_SCENES)) as advance,
+        progress_bar("Demo", len(_SCENES) + 1) as advance,
     ):
         shutil.copytree(str(resources.files("adaptive.apps.samples")), "samples")
         with contextlib.chdir("samples"):
@@ -99,6 +100,8 @@ def run(arguments: argparse.Namespace) -> Report:
                 reports[scene.title] = command.run(command)
                 sections.append(_section(scene, reports[scene.title]))
                 advance(1)
+            sections.append(_classics_section())
+            advance(1)
     with replacing(arguments.output) as draft:
         draft.write_text(_PAGE.format(sections="\n".join(sections)), encoding="utf-8")
     lines = [f"{title}: {report.lines[1]}" for title, report in reports.items()]
@@ -113,10 +116,25 @@ def _section(scene: _Scene, report: Report) -> str:
         f'src="{_embedded("audio/wav", _as_wav(name))}"></audio></figure>'
         for caption, name in zip(("Before", "After"), scene.sounds, strict=False)
     )
-    picture = (
-        f'<img alt="Plots of {scene.title.lower()}" src="{_embedded("image/png", Path("plot.png").read_bytes())}">'
-    )
+    picture = _picture(f"Plots of {scene.title.lower()}")
     return f"<h2>{scene.title}</h2><p>{html.escape(scene.story)}</p><pre>{transcript}</pre>{''.join(players)}{picture}"
+
+
+def _classics_section() -> str:
+    from . import plots
+    from .classics import classics
+
+    runs = classics()
+    plots.save(plots.learning_curves({run.title: (run.samples, run.error_db) for run in runs}), Path("plot.png"))
+    rows = "".join(f"<tr><th>{run.title}<td>{run.reference}<td><code>{run.call}</code>" for run in runs)
+    return (
+        "<h2>The four classic applications of LMS</h2><p>One kernel and its default step, with four references.</p>"
+        f"<table><tr><td><th>Reference<th>Call{rows}</table>{_picture('Learning curves')}"
+    )
+
+
+def _picture(description: str) -> str:
+    return f'<img alt="{description}" src="{_embedded("image/png", Path("plot.png").read_bytes())}">'
 
 
 def _as_wav(name: str) -> bytes:

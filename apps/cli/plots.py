@@ -144,6 +144,16 @@ def prediction(
     return figure
 
 
+def learning_curves(curves: dict[str, tuple[Array, Array]]) -> Figure:
+    """Four of them, by title: samples, and the error there in dB."""
+    figure, axes = _panels("Learning curves of NLMS", np.reshape(list(curves), (2, 2)).tolist())
+    for title, (samples, error_db) in curves.items():
+        axes[title].axhline(0, color=BEFORE, linewidth=1)
+        axes[title].plot(samples, error_db, color=AFTER)
+        axes[title].set(title=title, xlabel="sample", ylabel="error over primary (dB)")
+    return figure
+
+
 def _panels(title: str, mosaic: Any) -> tuple[Figure, dict[str, Any]]:
     figure = Figure(figsize=(10, 6), layout="constrained")
     figure.suptitle(title)

@@ -248,7 +248,7 @@ def test_bench_reports_each_case():
 def test_the_demo_page_holds_everything():
     figures("demo")
     page = Path("adaptive-demo.html").read_text()
-    assert (page.count('src="data:image/png'), page.count('src="data:audio/wav'), page.count("src=")) == (6, 6, 12)
+    assert (page.count('src="data:image/png'), page.count('src="data:audio/wav'), page.count("src=")) == (7, 6, 13)
 
 
 def test_filter_works_under_an_offset():
