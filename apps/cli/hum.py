@@ -4,12 +4,12 @@ import argparse
 
 import numpy as np
 
+from adaptive.cancellers.lines.search import SHORTEST_SECONDS
 from adaptive.errors import AdaptiveError, first_few
 from adaptive.signals import write_copy
 
 from ..hum import HumCanceller, HumFindings
 from ..hum.canceller import MIN_RATE
-from ..hum.offline import SHORTEST_SECONDS
 from . import algorithm, batch, options
 from .cleaning import Stream, open_inputs
 from .progress import progress_bar

@@ -6,12 +6,11 @@ import numpy as np
 
 from adaptive.cancellers.lines import Comb, groups
 from adaptive.cancellers.lines.findings import HumFindings, HumLog
-from adaptive.cancellers.lines.search import Detection, MainsSearch
+from adaptive.cancellers.lines.search import SHORTEST_SECONDS, Detection, MainsSearch
 from adaptive.compiler.arrays import Array
 
 from .widrow import WidrowCanceller
 
-SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 _STRETCH_SECONDS = 180.0  # with its margins. The steadiest hum gains nothing from a longer average.
 _MOST_FRAMES = 2**20
 _MOST_SAMPLES = 2**23  # over all channels: 64 MB

@@ -57,6 +57,15 @@ def test_hum_under_speech_is_removed(causal, least):
 
 
 @both_modes
+@pytest.mark.parametrize("silence", [0.2, 0.9])
+def test_silence_before_the_hum_does_not_hide_it(causal, silence):
+    speech = talker(0, 3, RATE)
+    added = buzz_under(np.random.default_rng(1), speech, RATE, 50, 6)
+    left = remove_hum(np.pad(speech + added, (round(silence * RATE), 0)), RATE, causal=causal)[-RATE:] - speech[-RATE:]
+    assert db(added[-RATE:], left) > 10
+
+
+@both_modes
 def test_hum_that_is_turned_up_under_speech_is_followed(causal):
     speech = talker(0, 16, RATE)
     added = buzz_under(np.random.default_rng(1), speech, RATE, 50, -12)

@@ -21,6 +21,7 @@ from .harmonics import APART_HZ, Source, distinct, folded
 from .interferer import find_interferer
 
 MAINS = (50, 60)
+SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
 AUDIO_RATE = 4000.0  # Hz. From here up, a signal may hold notes.
 _OFFSETS = np.linspace(-1.5, 1.5, 121)  # Hz from its nominal frequency at which a grid or a generator may run
 _GRID_REACH_HZ = 0.5  # a grid stays within this; only a generator strays further
@@ -71,6 +72,8 @@ class MainsSearch:
 
     def detect(self, x: Array, new_seconds: float) -> Detection | None:
         """The mains in [frames, channels], of which `new_seconds` come after the last part."""
+        if self.audio and not x[0].any():  # the silence with which a sound card starts says nothing against hum
+            x = x[min(int(x.any(axis=1).argmax()), max(0, len(x) - round(SHORTEST_SECONDS * self._rate))) :]
         last, candidates = self._last, MAINS if self._given is None else [self._given]
         found = self._in_references(x[:, -self._references :], candidates) if self._references else None
         if found is None and (found := find_mains(x, self._rate, candidates, notes=self.audio)):
