@@ -131,16 +131,17 @@ def find_shift(primary: Array, reference: Array, taps: int | None = None) -> int
     return 0 if delay is None else delay - min(max(abs(delay) // _LEAD_SHARE, _LEAST_LEAD), _MOST_LEAD, reach // 2)
 
 
-def cancel(primary: Any, reference: Any, *, taps: int | None = None, axis: int = 0, picks: Any = None) -> Any:
+def cancel(primary: Any, reference: Any, *, taps: int | None = None, axis: int | None = None, picks: Any = None) -> Any:
     """The primary less what the reference explains, in its shape and precision. See `Canceller`.
 
-    A reference that was recorded late, or far too early, is first moved to match. Time goes along `axis`.
+    A reference that was recorded late, or far too early, is first moved to match. Time goes along `axis`, or 0.
     MNE's `Raw`, `Epochs` or `Evoked` gives a cleaned copy of `picks`, and `reference` may then name channels.
     """
-    clean = functools.partial(trials.end_to_end, functools.partial(_cancel, taps=taps))
+    clean = functools.partial(_cancel, taps=taps)
     if trials.is_mne(primary):
         return trials.cleaned_copy(primary, reference, picks, clean)
-    return trials.along(axis, clean, trials.unpicked("primary", primary, picks), reference)
+    samples = trials.unpicked("primary", primary, picks)
+    return trials.along(axis, functools.partial(trials.end_to_end, clean), samples, reference)
 
 
 def _cancel(primary: ArrayLike, reference: ArrayLike, taps: int | None) -> Array:

@@ -3,6 +3,7 @@
 Here a signal is [frames, trials, channels]. MNE is never imported: whoever passes one of its objects has done so.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -19,6 +20,8 @@ from adaptive.signals.lab.kinds import signal_channels
 Clean = Callable[[Array, Any], Array]  # of a signal and its reference or None, with time along axis 0
 
 _LONGEST_GAP = 10.0  # seconds, after which the phase of one epoch says little about the next
+_OVERFIT = 4  # bins of an epoch's own spectrum that a fit to it alone may take: one for each of a few lines
+_BACKGROUND_BINS = 9
 _SAME_SAMPLES = 0.01  # the share of their power by which two copies of a stretch may differ
 _NAMES_SHOWN = 12
 
@@ -31,8 +34,22 @@ def is_mne(signal: object) -> bool:
     )
 
 
-def cleaned_copy(recording: Any, reference: Any, picks: Any, clean: Clean) -> Any:
-    """A copy of an MNE object, with `clean` applied to the picks: by default, all signals but the reference."""
+def rate_of(signal: Any, rate: float | None) -> float:
+    """An MNE object's own, or the one given for an array."""
+    if not is_mne(signal):
+        if rate is None:
+            raise AdaptiveError("An array's rate must be given, in samples a second.")
+        return rate
+    if rate not in (None, own := float(signal.info["sfreq"])):
+        raise AdaptiveError(f"The recording's rate is {own:g} Hz, not {rate!r}: leave out the rate.")
+    return own
+
+
+def cleaned_copy(recording: Any, reference: Any, picks: Any, clean: Clean, *, in_time: bool = False) -> Any:
+    """A copy of an MNE object, with `clean` applied to the picks: by default, all signals but the reference.
+
+    Epochs go to `clean` end to end or, if `in_time`, as they were recorded.
+    """
     copy = recording.copy()
     if hasattr(copy, "load_data"):
         with sys.modules["mne"].use_log_level("warning"):
@@ -49,8 +66,10 @@ def cleaned_copy(recording: Any, reference: Any, picks: Any, clean: Clean) -> An
         raise AdaptiveError("No channel is left to clean: pick some that are not the reference.")
     heard = None if reference is None else np.moveaxis(as_samples("reference", reference), -1, 0)
 
+    arrange = functools.partial(_as_recorded, copy) if in_time else end_to_end
+
     def apply(samples: Array) -> Array:
-        return np.moveaxis(clean(np.moveaxis(samples, -1, 0), heard), 0, -1)
+        return np.moveaxis(arrange(clean, np.moveaxis(samples, -1, 0), heard), 0, -1)
 
     return copy.apply_function(apply, picks=own, channel_wise=False, verbose="warning")
 
@@ -58,7 +77,7 @@ def cleaned_copy(recording: Any, reference: Any, picks: Any, clean: Clean) -> An
 def _columns(recording: Any, picks: Any) -> list[int]:
     """The channels of these names or, failing that, types or indices."""
     names, kinds, columns = recording.ch_names, recording.get_channel_types(), []
-    for pick in np.ravel(picks).tolist():
+    for pick in np.ravel(np.array(picks, object)):
         found = [names.index(pick)] if pick in names else [n for n, kind in enumerate(kinds) if pick in (kind, n)]
         if not found:
             raise AdaptiveError(
@@ -75,8 +94,15 @@ def unpicked(name: str, signal: ArrayLike, picks: Any) -> Array:
     return as_samples(name, signal)
 
 
-def along(axis: int, clean: Clean, signal: Array, reference: ArrayLike | None) -> Array:
+def along(axis: int | None, clean: Clean, signal: Array, reference: ArrayLike | None) -> Array:
     """`clean` with time along `axis` of the signal, and of a reference that has as many axes."""
+    if axis is None and 0 < len(signal) < max(signal.shape):
+        longest = int(np.argmax(signal.shape))
+        raise AdaptiveError(
+            f"A signal of shape {signal.shape} would be {signal.shape[longest]:,} channels along axis {longest}: "
+            f"pass axis={longest} if time goes along that axis, or else axis=0."
+        )
+    axis = 0 if axis is None else axis
     require_count("axis", axis, signal.ndim - 1, -signal.ndim)
     heard = None if reference is None else as_samples("reference", reference)
     if heard is not None and heard.ndim > 1:  # one of fewer axes has time at the same end
@@ -109,11 +135,11 @@ def end_to_end(clean: Clean, signal: Array, reference: Array | None) -> Array:
     return cleaned.reshape(trials.swapaxes(0, 1).shape).swapaxes(0, 1).reshape(signal.shape)
 
 
-def as_recorded(clean: Clean, recording: Any, signal: Array, reference: Array | None) -> Array:
+def _as_recorded(recording: Any, clean: Clean, signal: Array, reference: Array | None) -> Array:
     """Clean MNE's epochs where their events put them, with NaN between, so that a line is followed through them all.
 
-    Events may be made up, or no longer exact after resampling. An epoch in which `clean` then still finds something
-    is cleaned alone.
+    Events may be made up, or no longer exact after resampling. If they leave clearly more in the epochs
+    than cleaning each alone does, that is the result.
     """
     if signal.ndim <= 2:
         return clean(signal, reference)
@@ -125,18 +151,28 @@ def as_recorded(clean: Clean, recording: Any, signal: Array, reference: Array | 
     )
     starts = np.rint(recording.events[:, 0] * rate / getattr(recording, "_raw_sfreq", rate)).astype(int)
 
-    def apart(columns: Array) -> Array:
-        return clean(columns[:, :width], None if heard is None else columns[:, width:])
-
-    cleaned = both.copy()
+    together = trials.copy()
     for run in _runs(starts, len(both) + _LONGEST_GAP * rate):
         places = starts[run] - starts[run[0]] + np.arange(len(both))[:, None]
         if (joined := _joined(both[:, run], places)) is not None:
-            cleaned[:, run, :width] -= (joined[:, :width] - apart(joined))[places]
-    for n in range(len(starts)):
-        if not np.array_equal(apart(cleaned[:, n]), cleaned[:, n, :width], equal_nan=True):
-            cleaned[:, n, :width] = apart(both[:, n])
-    return cleaned[..., :width]
+            own = joined[:, :width]
+            together[:, run] -= (own - clean(own, None if heard is None else joined[:, width:]))[places]
+    alone = each_trial(clean, trials, heard)
+    return alone if _excess(together, alone) > _OVERFIT else together
+
+
+def _excess(epochs: Array, others: Array) -> float:
+    """How much more some epochs hold than others, in bins of the others' background spectrum."""
+    from scipy.ndimage import median_filter
+
+    power, least = (
+        (abs(np.fft.rfft(np.nan_to_num(np.diff(each, axis=0, prepend=each[:1])), axis=0)) ** 2).sum(axis=1)
+        for each in (epochs, others)
+    )
+    background = median_filter(least, (_BACKGROUND_BINS, 1))
+    return float(
+        np.divide(power - least, background, out=np.zeros_like(least), where=background > 0).sum(axis=0).mean()
+    )
 
 
 def _runs(starts: Array, reach: float) -> Iterator[Array]:

@@ -1,6 +1,7 @@
 """The mains-hum canceller's public face."""
 
 import dataclasses
+import functools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,9 +14,9 @@ from adaptive.cancellers.lines.causal import CausalCanceller
 from adaptive.cancellers.lines.findings import HumFindings, HumLog
 from adaptive.cancellers.lines.search import MAINS
 from adaptive.compiler.arrays import Array
-from adaptive.errors import AdaptiveError, require_count, require_number
-from adaptive.samples import as_samples
+from adaptive.errors import AdaptiveError, require_number
 
+from .. import trials
 from ..stream import Cleaner, Form
 from .offline import OfflineCanceller, stretch_frames
 from .widrow import WidrowCanceller
@@ -145,36 +146,27 @@ class HumCanceller(Cleaner):
 
 
 def remove_hum(
-    signal: ArrayLike,
-    rate: float,
+    signal: Any,
+    rate: float | None = None,
     *,
     causal: bool = False,
     mains: int | None = None,
-    reference: ArrayLike | None = None,
+    reference: Any = None,
     keep: ArrayLike | None = None,
     filter: Filter[Any] | None = None,
     axis: int | None = None,
-) -> Array:
+    picks: Any = None,
+) -> Any:
     """The signal without its mains hum, in the same shape and precision. Without hum it comes back unchanged.
 
     The settings are those of `HumCanceller`. Time goes along `axis` of the signal, 0 by default, and of the reference
-    if that has several channels. For MNE:
-
-        raw.apply_function(remove_hum, channel_wise=False, rate=raw.info["sfreq"], axis=-1)
+    if that has several channels. MNE's `Raw`, `Epochs` or `Evoked` needs no rate, and gives a cleaned copy of `picks`.
     """
-    canceller = HumCanceller(rate, mains=mains, causal=causal, keep=keep, filter=filter)
-    signal = as_samples("signal", signal)
-    if axis is None and signal.ndim == 2 and 0 < len(signal) < signal.shape[1]:
-        raise AdaptiveError(
-            f"signal of shape {signal.shape} would be {signal.shape[1]:,} channels along axis 1: pass axis=1 if it has "
-            "fewer channels and time goes along that axis, or else axis=0."
-        )
-    axis = 0 if axis is None else axis
-    require_count("axis", axis, signal.ndim - 1, -signal.ndim)
-    if reference is not None:
-        reference = as_samples("reference", reference)
-        reference = np.moveaxis(reference, axis, 0) if reference.ndim == signal.ndim else reference
-    return np.moveaxis(canceller.whole(np.moveaxis(signal, axis, 0), reference), 0, axis)
+    clean = HumCanceller(trials.rate_of(signal, rate), mains=mains, causal=causal, keep=keep, filter=filter).whole
+    if trials.is_mne(signal):
+        return trials.cleaned_copy(signal, reference, picks, clean, in_time=True)
+    samples = trials.unpicked("signal", signal, picks)
+    return trials.along(axis, functools.partial(trials.each_trial, clean), samples, reference)
 
 
 def _in_pieces(cleaned: Array, form: Form) -> Iterator[Array]:

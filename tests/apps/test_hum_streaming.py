@@ -128,7 +128,7 @@ def test_reset_forgets_everything():
         (np.zeros(9), {"axis": 1}, "axis must be"),
         (np.zeros(9), {"reference": np.zeros(8)}, "equal lengths"),
         (np.zeros(9, complex), {}, "real"),
-        (np.zeros((2, 3, 4)), {}, "shaped"),
+        (np.zeros((2, 3, 4)), {}, "pass axis=2"),
         (np.zeros((3, 5000)), {}, "5,?000 channels"),
         (np.zeros((3, 1000)), {"rate": 48_000, "axis": 0}, "fewer channels"),
         (np.zeros((8, 2000)), {}, "pass axis=1"),
