@@ -91,7 +91,7 @@ class Inlet:
         start = time.monotonic()
         while not (found := self._answering()) or time.monotonic() - start < _ROLL_CALL_SECONDS:
             if time.monotonic() - start > FIND_SECONDS:
-                others = first_few((repr(info.name()) for info in self._resolver.results()), _STREAMS_SHOWN)
+                others = first_few(sorted({repr(info.name()) for info in self._resolver.results()}), _STREAMS_SHOWN)
                 remedy = f"start it, or name one of {others}" if others else "start it, or check the firewall"
                 raise AdaptiveError(f"There is no LSL stream named {self.name!r}: {remedy}.")
             time.sleep(_POLL_SECONDS)

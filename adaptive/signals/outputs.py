@@ -62,9 +62,10 @@ def write_signal(
     suffix, source = path.suffix.lower(), like if isinstance(like, Sound) else None
     is_audio = source.can_rewrite(path) if source else format_of(path) is not None
     if not is_audio and suffix not in (".npy", *IQ_SUFFIXES, *TABLE_SUFFIXES):
-        own = f"{like.path.suffix} like its input, " if like and like.path.suffix and not source else ""
-        if like and like.can_rewrite(Path("copy.fif")):
-            own = ".fif, .vhdr or .set to keep its events, or in "
+        own = ""
+        if like and like.path.suffix and not source and not like.can_rewrite(path):  # or a copy was not what is wanted
+            is_lab = like.can_rewrite(Path("copy.fif"))
+            own = ".fif, .vhdr or .set to keep its events, or in " if is_lab else f"{like.path.suffix} like its input, "
         raise AdaptiveError(f"Cannot tell how to write {path}: end its name in {own}.wav, .flac, .csv or .npy.")
     gaps = like.gaps(rate) if like else []
     if gaps and suffix not in TABLE_SUFFIXES:

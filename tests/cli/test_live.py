@@ -14,7 +14,7 @@ import soundfile
 from scipy.signal import correlate
 
 from adaptive import KalmanFilter
-from adaptive.apps import cancel_echo, denoise, remove_hum
+from adaptive.apps import Canceller, cancel_echo, denoise, remove_hum
 from tests.cli.commands import COMMAND, without_notices
 from tests.scenes import ROOT, db
 
@@ -83,8 +83,9 @@ def explained(recorded, clean, *signals):
             lambda mic, far: cancel_echo(mic, far, 16000, linear=True, filter=KalmanFilter(2048)),
         ),
         (["hum"], ["hum.wav"], lambda x: remove_hum(x, 16000, causal=True)),
+        (["filter", "-r", 2], ["noisy.flac", "reference.flac"], lambda x, reference: Canceller().process(x, reference)),
     ],
-    ids=["denoise", "denoise with a reference", "echo", "echo with a filter", "hum"],
+    ids=["denoise", "denoise with a reference", "echo", "echo with a filter", "hum", "filter"],
 )
 def test_live_output_equals_file_output_and_nothing_is_played_unasked(words, names, clean):
     speech = soundfile.read("speech.flac")[0]

@@ -60,7 +60,7 @@ def brainvision(fmt="binary_int16"):
 def eeglab(*, apart=False):
     dataset = {
         "nbchan": 5.0, "pnts": float(len(TIMES)), "trials": 1.0, "srate": float(RATE), "xmin": 0.0,
-        "data": "a.fdt" if apart else HEARD.T.astype(np.float32),
+        "data": "a.fdt" if apart else HEARD.T,
         "chanlocs": np.rec.fromarrays([NAMES, TYPES], names="labels,type"),
         "event": np.rec.fromarrays([[7, 9], [251.0, 900.0], [0.4, 0.6]], names="type,latency,reaction"),
         "icaweights": np.eye(5), "icaact": HEARD.T, "etc": {},
@@ -134,7 +134,7 @@ def test_only_the_signals_change(make):
     figures("hum", name, "-o", f"b{name}")
     for path in Path().glob("a*"):
         path.unlink()  # the copy must not lean on them
-    new = mne.io.read_raw(f"b{name}")
+    new = mne.io.read_raw(f"b{name}", preload=True)
     assert (new.ch_names, new.get_channel_types(), new.info["bads"]) == (
         NAMES,
         old.get_channel_types(),

@@ -4,6 +4,7 @@ A copy keeps the text of the first two, which holds much that MNE would not writ
 and the types of the markers.
 """
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from ...errors import AdaptiveError
 from ..binary import write_frames
 from ..recording import Replacement
 from .raw import STORED, RawFile, calibrations
+
+_log = logging.getLogger(__name__)
 
 
 class BrainVisionFile(RawFile):
@@ -29,6 +32,8 @@ class BrainVisionFile(RawFile):
         named = _value(self._header, "MarkerFile")
         places = [path.parent / named, path.with_suffix(".vmrk")] if named else []  # where MNE looks
         self._markers = next((place for place in places if place.is_file()), None)
+        if named and not self._markers:
+            _log.warning(f"Warning: {path} has no events, since its marker file {named} is missing.")
         self.parts = [*self.parts, *filter(None, [self._markers])]
 
     def rewrite(self, draft: Path, path: Path, replacements: Sequence[Replacement]) -> int:

@@ -41,27 +41,39 @@ class EeglabFile(RawFile):
         if self.parts:
             write_frames(samples := draft.with_suffix(".fdt"), self.cleaned(replacements), STORED["single"])
             fields |= {"data": samples.name, "datfile": samples.name}
-        else:
-            fields["data"] = np.concatenate([block.astype(np.float32) for block in self.cleaned(replacements)]).T
+        inside = [] if self.parts else replacements
         with writing(path):
             if h5py.is_hdf5(self.path):
-                _copy_hdf5(self.path, draft, fields)
+                _copy_hdf5(self.path, draft, fields, inside)
             else:
-                _copy_mat(self.path, draft, fields, set(self.raw.annotations.description))
+                _copy_mat(self.path, draft, fields, inside, set(self.raw.annotations.description))
         return 0
 
 
-def _copy_mat(source: Path, draft: Path, fields: dict[str, str | Array], event_names: set[str]) -> None:
+def _copy_mat(
+    source: Path, draft: Path, fields: dict[str, str | Array], inside: Sequence[Replacement], event_names: set[str]
+) -> None:
     loaded = scipy.io.loadmat(source, mat_dtype=True, appendmat=False)
     variables = {name: _writable(value) for name, value in loaded.items() if not name.startswith("__")}
     dataset: Any = variables["EEG"][0, 0] if "EEG" in variables else variables
     for name in fields.keys() & (dataset.dtype.names if "EEG" in variables else dataset):
         dataset[name] = fields[name]
+    for replacement in inside:
+        _store(dataset["data"].T, replacement)
     # MATLAB stores a whole double as an integer, which SciPy cannot. As a double, MNE would rename event 1 to "1.0".
     for event in dataset["event"].flat if event_names else ():
         if (code := event["type"]).dtype.kind == "f" and code.size == 1 and f"{code.item():.15g}" in event_names:
             event["type"] = code.astype(np.int32) if code.item().is_integer() else code
     scipy.io.savemat(draft, variables, appendmat=False, long_field_names=True)
+
+
+def _store(samples: Any, replacement: Replacement) -> None:
+    """Put new channels into an array or an HDF5 dataset of [frames, channels]."""
+    start = 0
+    for block in replacement.blocks:
+        frames = samples[start : start + len(block)]
+        frames[:, replacement.columns] = block
+        samples[start : start + len(block)], start = frames, start + len(block)
 
 
 def _writable(value: Any) -> Any:
@@ -76,18 +88,18 @@ def _writable(value: Any) -> Any:
     return value
 
 
-def _copy_hdf5(source: Path, draft: Path, fields: dict[str, str | Array]) -> None:
+def _copy_hdf5(source: Path, draft: Path, fields: dict[str, str | Array], inside: Sequence[Replacement]) -> None:
     """MATLAB's version 7.3, which stores arrays transposed, text as UTF-16, and an empty array as its shape."""
     shutil.copyfile(source, draft)
     with h5py.File(draft, "r+") as file:
         dataset = file.get("EEG", file)
+        for replacement in inside:
+            _store(dataset["data"], replacement)
         for name in fields.keys() & dataset.keys():
             del dataset[name]
             if isinstance(value := fields[name], str):
                 dataset[name] = np.frombuffer(value.encode("utf-16-le"), "<u2")[:, None]
                 dataset[name].attrs.update(MATLAB_class=np.bytes_("char"), MATLAB_int_decode=np.int32(2))
             else:
-                dataset[name] = value.T if value.size else np.array(value.shape, np.uint64)
-                dataset[name].attrs["MATLAB_class"] = np.bytes_("single")
-                if not value.size:
-                    dataset[name].attrs["MATLAB_empty"] = np.uint8(1)
+                dataset[name] = np.array(value.shape, np.uint64)
+                dataset[name].attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_empty=np.uint8(1))
