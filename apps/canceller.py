@@ -15,6 +15,7 @@ from adaptive.errors import AdaptiveError, require_count, require_number
 from adaptive.filters.algorithm import MAX_TAPS
 from adaptive.parallel import in_parallel
 from adaptive.samples import as_samples, require_equal_lengths, signal_columns
+from adaptive.signals.blocks import Queue
 
 from . import trials
 from .stream import Cleaner
@@ -149,5 +150,7 @@ def _cancel(primary: ArrayLike, reference: ArrayLike, taps: int | None) -> Array
     require_equal_lengths(primary=primary, reference=heard)
     canceller = Canceller(taps=taps)
     if shift := find_shift(signal_columns("primary", primary), heard, taps):
-        heard = heard[np.clip(np.arange(len(heard)) - shift, 0, len(heard) - 1)]
+        moved = Queue([heard])
+        moved.delay(shift)
+        heard = moved.take(len(heard))
     return canceller.whole(primary, heard)

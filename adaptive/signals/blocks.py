@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..compiler.arrays import Array
+from ..samples import large_offsets
 from .recording import Gap
 
 _PIECE = 2**16  # frames
@@ -44,9 +45,10 @@ class Queue:
         return self._held[0]
 
     def delay(self, frames: int) -> None:
-        """Hold the stream's first frame for so long before it or, if `frames` is negative, drop its start."""
+        """Put silence before the stream, at its offset if it has one; or, if `frames` is negative, drop its start."""
         if frames > 0:
-            self._held.appendleft(np.repeat(self.peek(1), frames, axis=0))
+            start = self.peek(_PIECE)
+            self._held.appendleft(np.tile(large_offsets(start), (frames, 1)))
         self.up_to(-frames)
 
     def __iter__(self) -> Iterator[Array]:
