@@ -41,6 +41,14 @@ def test_a_copy_keeps_format_depth_tags_and_every_sample(tmp_path, name, contain
         np.testing.assert_array_equal(file.read(len(SOUND) + 1), soundfile.read(tmp_path / name)[0])
 
 
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_24", "ULAW"])
+def test_a_cleaner_may_yield_empty_blocks(tmp_path, subtype):
+    soundfile.write(tmp_path / "a.wav", SOUND, 8000, subtype)
+    signal = open_signal(tmp_path / "a.wav")
+    write_copy(tmp_path / "b.wav", [(signal, [SOUND[:0], signal.read(), SOUND[:0]])])
+    np.testing.assert_array_equal(open_signal(tmp_path / "b.wav").read(), signal.read())
+
+
 @pytest.mark.parametrize("history", [0, 30, 40000])
 def test_a_copy_keeps_the_loudspeakers_and_the_timecode(tmp_path, history):
     samples, mask = np.arange(4000, dtype="<i2").reshape(-1, 4), 0b1111  # 3.1, where the default is quad

@@ -80,6 +80,16 @@ def test_a_truncated_video_is_refused(tmp_path, name, options):
         open_signal(path).read()
 
 
+@pytest.mark.parametrize("options", [{}, {"live": "1"}])
+def test_a_hole_in_a_webm_is_refused(tmp_path, options):
+    encode(path := tmp_path / "a.webm", BEEPS, RATE, "libopus", options=options)
+    assert len(open_signal(path).read()) >= len(BEEPS)
+    data = path.read_bytes()
+    path.write_bytes(data[: len(data) // 2] + bytes(1024) + data[len(data) // 2 + 1024 :])
+    with pytest.raises(AdaptiveError, match="damaged"):
+        open_signal(path).read()
+
+
 def test_a_film_is_left_out_only_where_the_name_asks_for_sound(tmp_path):
     encode(tmp_path / "a.mp4", BEEPS, RATE, "aac", video="libx264")
     with pytest.raises(AdaptiveError, match="cannot hold the video"):

@@ -23,7 +23,7 @@ TAGS = {name: name for name in ("title", "artist", "album", "date", "genre", "co
 TAGS["tracknumber"] = "track"
 _JITTER = 0.02  # seconds by which time stamps may stray from the count of samples, and mean nothing
 _SHORTEST_GAP, _LONGEST_GAP = 0.1, 3600  # seconds without sound that are read as silence
-_MATROSKA = b"\x1a\x45\xdf\xa3"
+_MATROSKA, _SEGMENT, _CLUSTER = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67", b"\x1f\x43\xb6\x75"
 
 
 class MediaFile(Sound):
@@ -109,11 +109,7 @@ def _require_whole(file: BinaryIO) -> None:
     """FFmpeg ends quietly where a file does, so compare the sizes of the outermost elements with the file's."""
     end, place, start = size_of(file), 0, bytes_at(file, 0, 8)
     if start.startswith(_MATROSKA):
-        for _ in "header", "segment":  # each has a name of four bytes, and a size whose leading zeros give its width
-            field = bytes_at(file, min(end, place + 4), 8).ljust(8, b"\1")
-            width = 9 - field[0].bit_length()
-            size = int.from_bytes(field[:width]) & (unknown := 2 ** (7 * width) - 1)
-            place += 4 + width + (0 if size == unknown else size)
+        _require_whole_matroska(file, end)
     elif start[4:] in (b"ftyp", b"moov", b"mdat", b"wide", b"free"):
         while place < end:
             size, name, long_size = struct.unpack(">I4sQ", bytes_at(file, place, 16).ljust(16, b"\0"))
@@ -123,3 +119,25 @@ def _require_whole(file: BinaryIO) -> None:
             place += size
     if place > end:
         raise TruncatedError
+
+
+def _require_whole_matroska(file: BinaryIO, end: int) -> None:
+    """FFmpeg also skips the rest of a damaged cluster quietly, so every block must begin where the last one ends.
+
+    An element has a name and a size, and the leading zeros of each give its width.
+    """
+    place = 0
+    while place < end:
+        head = bytes_at(file, place, 12).ljust(18, b"\1")
+        name = head[: 9 - head[0].bit_length()]
+        width = 9 - head[len(name)].bit_length()
+        if len(name) > 4 or width > 8:
+            raise TruncatedError
+        size = int.from_bytes(head[len(name) :][:width]) & (unknown := 2 ** (7 * width) - 1)
+        place += len(name) + width
+        if name == _SEGMENT and size != unknown:
+            if place + size > end:
+                raise TruncatedError
+            end = place + size
+        elif name not in (_SEGMENT, _CLUSTER):
+            place += size

@@ -43,7 +43,7 @@ def write_audio(
 
     def samples() -> Iterator[Array]:
         nonlocal clipped
-        for block in blocks:
+        for block in filter(len, blocks):
             quantised, over = _quantised(block, subtype, path)
             clipped += over
             yield quantised
@@ -184,7 +184,7 @@ def _surround(file: BinaryIO, draft: Path, head: bytes, tail: bytes) -> None:
 
 def _quantised(block: Array, subtype: str, path: Path) -> tuple[Array, int]:
     """Integers in the high bits of 16 or 32, or floats within range, and how many were clipped."""
-    if subtype in FLOAT_BITS or not block.size:
+    if subtype in FLOAT_BITS:
         return block, 0
     bits = PCM_BITS.get(subtype, 16)
     full_scale = 2.0 ** (bits - 1)
