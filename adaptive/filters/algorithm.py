@@ -28,7 +28,7 @@ class Algorithm(ABC, Generic[State]):
 
     taps: int
 
-    name: ClassVar[str]  # on the command line and in saved files
+    name: ClassVar[str] = "custom"  # on the command line, in saved files and in results
     _kernel: ClassVar[Any]  # a Kernel, as a static method
     _one_sample: ClassVar[Any] = None  # likewise, what `predict` and `adapt` run: see kernels/one_sample.py
     _SIZES: ClassVar[tuple[str, ...]] = ("taps",)  # settings that shape the state

@@ -7,7 +7,7 @@ import soxr
 from scipy.interpolate import CubicSpline
 from scipy.signal import chirp, fftconvolve, firwin, lfilter, max_len_seq, resample
 
-from adaptive import ALGORITHMS, NLMS, AdaptiveError
+from adaptive import ALGORITHMS, NLMS, AdaptiveError, CustomLMS
 from adaptive.apps import Identifier, identify
 from adaptive.apps.identification import identifier
 from adaptive.apps.identification.clock import interpolated
@@ -325,6 +325,13 @@ def test_the_filter_given_learns_the_response(name):
     assert (found.algorithm, found.warnings, round(found.fit)) == (name, (), 99)
     curve = stream.learning_curve()[1]
     assert curve[-20:].mean() < 1e-3 * curve[0]
+
+
+def test_a_rule_of_your_own_learns_the_response():
+    x, d, path = system(14, 8, 4000)
+    found = identify(x, d, filter=CustomLMS(8, rule=lambda error, power: error))
+    assert found.algorithm == "custom"
+    assert misalignment(found.response, path) < -30
 
 
 def test_a_named_filter_says_what_it_cannot_do():
