@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adaptive.cancellers.bank import LONG_TAPS, SHORT_TAPS, Choice, FilterBank
-from adaptive.cancellers.offsets import Offsets
+from adaptive.cancellers.offsets import DriftDetector, Offsets
 from adaptive.compiler.arrays import Array
 from adaptive.dsp.alignment import find_delay
 from adaptive.errors import AdaptiveError, require_count, require_number
@@ -83,20 +83,22 @@ class Canceller(Cleaner):
             return
         if not self._banks:
             self._offsets = Offsets(signal[0]), Offsets(reference[0])
+            self._drift = DriftDetector()
             self._dtype = np.complex64 if is_complex else np.float32
             self._banks = [self._new_banks(signal.shape[1], reference.shape[1]) for _ in range(signal.shape[1])]
         if is_complex != (self._dtype == np.complex64):
             raise AdaptiveError("A stream must be real throughout, or complex: reset it or make another.")
         start = 0
         while start < len(signal):
-            stop = start + min(_PIECE, _PIECE_SAMPLES // signal.shape[1], self._offsets[0].frames_to_review)
+            to_review = min(self._offsets[0].frames_to_review, self._drift.frames_to_review)
+            stop = start + min(_PIECE, _PIECE_SAMPLES // signal.shape[1], to_review)
             self._clean_piece(signal[start:stop], reference[start:stop], out[start:stop])
             start = stop
 
     def _clean_piece(self, signal: Array, reference: Array, out: Array) -> None:
         d, d_rise = self._offsets[0].removed(signal, self._dtype)
         x, x_rise = self._offsets[1].removed(reference, self._dtype)
-        have_risen = d_rise.any() or x_rise.any()
+        have_risen, baseline = d_rise.any() or x_rise.any(), self._drift.baseline(x)
 
         def run(part: slice) -> None:
             for channel in range(part.start, part.stop):
@@ -108,6 +110,8 @@ class Canceller(Cleaner):
                     left = np.subtract(left, estimate, out=out[:, channel])
                     if have_risen:
                         bank.lower(x_rise[heard], d_rise[channel])
+                    if baseline is not None:
+                        bank.follow(baseline[heard])
 
         in_parallel(run, len(d), d.size * _WORK_PER_SAMPLE * (1 if self._paired else len(x)))
 

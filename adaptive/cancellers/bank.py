@@ -20,10 +20,11 @@ from ..compiler.scalars import power_of
 from ..compiler.simd import fma, load, pointer
 from ..filters.frequency_domain import KalmanFilter
 from ..kernels import block_least_squares
-from ..kernels.block_least_squares import MEMORIES
+from ..kernels.block_least_squares import EMPHASISED, MEMORIES
 from ..parallel import in_parallel
 from . import guard
 from .guard import CANDIDATES, Guard
+from .offsets import WINDOW
 
 SHORT_TAPS = (1, 3, 8, 32)
 LONG_TAPS = (512, 3072, 12_288)
@@ -34,6 +35,7 @@ _WORK_PER_SAMPLE = 1000  # multiply-adds that a sample of a long filter takes as
 # The further evidence that the guard asks of a filter with more freedom.
 _LENGTH_PENALTY, _MEMORY_PENALTIES = 12, (0, 12, 40)
 _KALMAN_PENALTY = 3  # times the square root of its taps
+_HARMLESS_DRIFT = (guard.LOUDEST - 1) / 2  # of the primary's peak: half of what the guard lets pass
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class FilterBank:
         penalties += [round(_KALMAN_PENALTY * kalman.taps**0.5) for kalman in self._long]
         self._guard = guard.new_guard(penalties=penalties, dtype=dtype)
         self._lanes = np.eye(len(self._long), CANDIDATES, self._first_long, dtype)
+        self._drift: _Drift | None = None
         row = np.empty(0, dtype)
         self._estimate = bind(_estimate, self._short, self._guard, self._lanes, row[None], row, row[None], row)
 
@@ -68,6 +71,8 @@ class FilterBank:
 
         The long filters share the cores if no other channel needs them.
         """
+        if self._drift:
+            x, d = self._drift.removed(x, d)
         long, estimate = np.empty((len(self._long), len(d)), d.dtype), np.empty_like(d)
 
         def run(part: slice) -> None:
@@ -84,6 +89,18 @@ class FilterBank:
         self._short.primary[...] -= d
         guard.lower_errors(self._guard, d - np.resize(x, len(self._short.weights)) @ self._short.weights)
 
+    def follow(self, baseline: Array) -> None:
+        """The references have drifted to this baseline. Take it out of them, once it proves to be theirs alone.
+
+        It does when the most exact short filter, which learns little from drift, would add an offset to the primary.
+        """
+        exact = 1 + min(1, len(self._short.lengths) - 1) * MEMORIES + EMPHASISED
+        offsets, peak = self._guard.past[0].copy(), self._guard.score[0]["primary_peak"] ** 0.5
+        if self._drift or abs(offsets[exact]) > max(abs(offsets[0]), _HARMLESS_DRIFT * peak):
+            self._drift = self._drift or _Drift(np.zeros_like(baseline))
+            self._drift.head_for(baseline, offsets[0])
+            self.lower(np.zeros_like(baseline), offsets[0])
+
     def choice(self) -> Choice | None:
         """None while subtracting nothing does best."""
         lane, references = guard.leader(self._guard), self.references
@@ -96,6 +113,22 @@ class FilterBank:
         taps = int(self._short.lengths[index])
         response = self._short.weights[:, lane].reshape(-1, references)[:taps].copy()
         return Choice("least squares", taps, block_least_squares.memory_of(self._short, memory), response)
+
+
+class _Drift:
+    """Levels to take out. Those of the references reach the output, so they move in a straight line over a window."""
+
+    def __init__(self, baseline: Array) -> None:
+        self._from, self._to, self._frames, self._primary = baseline, baseline, 0, baseline.dtype.type(0)
+
+    def head_for(self, baseline: Array, primary_rise: complex) -> None:
+        self._from, self._to, self._frames = self._to, baseline, 0
+        self._primary += primary_rise
+
+    def removed(self, x: Array, d: Array) -> tuple[Array, Array]:
+        way = np.minimum(self._frames + np.arange(len(d)), WINDOW).astype(np.float32) / WINDOW
+        self._frames += len(d)
+        return x - self._from[:, None] - np.outer(self._to - self._from, way), d - self._primary
 
 
 def _block_for(taps: int) -> int:

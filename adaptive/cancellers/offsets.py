@@ -1,7 +1,8 @@
 """Takes a sensor's offset out of a stream, so that a filter neither mistakes it for loud noise nor passes it on.
 
 A high-pass filter would also bend the slow part of a blink. So the offset is a constant: the mean of the stream's
-start if that stays far from zero, and otherwise zero.
+start if that stays far from zero, and otherwise zero. A reference that then drifts away from it is watched, and
+each bank of filters decides whether to follow.
 """
 
 import sys
@@ -13,6 +14,9 @@ from ..compiler.arrays import Array
 from ..samples import large_offsets
 
 _SETTLED = 2048  # frames after which the offsets stand: a later change would be a step in the output
+WINDOW = 512  # frames over which a drifting baseline is measured, and then followed
+_STRAY = 3.0  # median deviations
+_LONGEST_WAIT = 2**15  # frames between looks at a baseline that stays put
 
 
 class Offsets:
@@ -40,3 +44,30 @@ class Offsets:
         else:
             self._start.clear()
         return out, self._offsets - old
+
+
+class DriftDetector:
+    """Looks at a reference in every window while it strays from its offset, and ever more rarely while it does not."""
+
+    def __init__(self) -> None:
+        self.frames_to_review = self._wait = _SETTLED + WINDOW  # the most that `baseline` may be given
+        self._window: list[Array] = []
+
+    def baseline(self, x: Array) -> Array | None:
+        """Take in x[references, frames]. If a look is due and one strays, return the level of each."""
+        self.frames_to_review -= x.shape[1]
+        if self.frames_to_review < WINDOW:
+            self._window.append(x[:, self.frames_to_review - WINDOW :].copy())
+        if self.frames_to_review:
+            return None
+        window, self._window = np.hstack(self._window), []
+        # Medians ignore blinks and heartbeats.
+        level = _median(window)
+        strays = (abs(level) > _STRAY * _median(abs(window - level[:, None]))).any()
+        self.frames_to_review = self._wait = WINDOW if strays else min(2 * self._wait, _LONGEST_WAIT)
+        return level if strays else None
+
+
+def _median(rows: Array) -> Array:
+    medians: Array = np.median(rows.real, axis=1)
+    return medians + 1j * np.median(rows.imag, axis=1) if np.iscomplexobj(rows) else medians

@@ -48,6 +48,24 @@ def test_an_unrelated_reference_does_no_harm(seed):
     assert snr(brain, cancel(brain, eye), 0) > 20
 
 
+@pytest.mark.parametrize("own", [0, 20])
+def test_an_electrode_that_drifts_still_serves_as_a_reference(own):
+    (brain, eye), ramp = brain_and_eye(0), np.linspace(0, 1, EEG_FRAMES)
+    wanted = brain + own * ramp[:, None]
+    primary, reference, canceller = wanted + np.outer(eye, [2, 0.7, 0.2]), eye - 30 * ramp, Canceller()
+    out = canceller.whole(primary, reference)
+    assert snr(brain, brain + out - wanted, 6000) > 15
+    canceller.reset()
+    pieces = zip(np.array_split(primary, 37), np.array_split(reference, 37), strict=True)
+    np.testing.assert_allclose(np.concatenate([canceller.process(*piece) for piece in pieces]), out, atol=1e-2)
+
+
+def test_a_gaze_that_is_held_is_no_drift():
+    brain, eye = brain_and_eye(1)
+    eye = eye + np.repeat(np.random.default_rng(1).normal(0, 5, 16), EEG_FRAMES // 16)
+    assert snr(brain, cancel(brain + np.outer(eye, [2, 0.7, 0.2]), eye), 4000) > 15
+
+
 def test_a_silent_reference_changes_no_sample():
     brain, eye = brain_and_eye(0)
     np.testing.assert_array_equal(cancel(brain, 0 * eye), brain)
