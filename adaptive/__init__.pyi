@@ -6,6 +6,7 @@ from .filters.base import Result as Result
 from .filters.catalogue import ALGORITHMS as ALGORITHMS
 from .filters.catalogue import load as load
 from .filters.filtered_x import FilteredXLMS as FilteredXLMS
+from .filters.fixed_point import FixedLMS as FixedLMS
 from .filters.frequency_domain import KalmanFilter as KalmanFilter
 from .filters.frequency_domain import PartitionedFilter as PartitionedFilter
 from .filters.gradient import BlockLMS as BlockLMS

@@ -26,8 +26,8 @@ class _Weights:
             return None  # type: ignore[return-value]  # the default, as dataclasses ask for it
         with owner._alone():
             if owner._stream is None:
-                return np.zeros(owner._weight_count) if owner._start is None else owner._start.copy()
-            return owner._stream.layout.show(owner._read_weights(owner._stream.state)).copy()
+                return owner._shown(np.zeros(owner._weight_count) if owner._start is None else owner._start)
+            return owner._shown(owner._stream.layout.show(owner._read_weights(owner._stream.state)))
 
     def __set__(self, owner: "Stateful[Any]", weights: ArrayLike | None) -> None:
         if hasattr(owner, "_parameters"):
@@ -87,6 +87,10 @@ class Stateful(Algorithm[State]):
         stream = Stream(self, layout)
         stream.resume(self, old.progress.as_dict(), old.snapshot())
         return stream
+
+    def _shown(self, weights: Array) -> Array:
+        """The copy that the user gets."""
+        return weights.copy()
 
     def _give(self, stream: Stream[State], weights: Array) -> None:
         self._write_weights(stream.state, stream.layout.take(weights))
