@@ -5,12 +5,15 @@ from .filters.base import Filter as Filter
 from .filters.base import Result as Result
 from .filters.catalogue import ALGORITHMS as ALGORITHMS
 from .filters.catalogue import load as load
+from .filters.equaliser import Equalised as Equalised
+from .filters.equaliser import Equaliser as Equaliser
 from .filters.filtered_x import FilteredXLMS as FilteredXLMS
 from .filters.fixed_point import FixedLMS as FixedLMS
 from .filters.frequency_domain import KalmanFilter as KalmanFilter
 from .filters.frequency_domain import PartitionedFilter as PartitionedFilter
 from .filters.gradient import BlockLMS as BlockLMS
 from .filters.gradient import MomentumLMS as MomentumLMS
+from .filters.iir import IIRFilter as IIRFilter
 from .filters.least_squares import RLS as RLS
 from .filters.least_squares import LatticeRLS as LatticeRLS
 from .filters.lms import LMF as LMF

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -52,6 +52,12 @@ class Algorithm(ABC, Generic[State]):
     def __repr__(self) -> str:
         shown = (f"{name}={value!r}" for name, value in self.settings.items() if np.ndim(value) == 0 and name != "taps")
         return f"{type(self).__name__}({', '.join([str(self.taps), *shown])})"
+
+    def _with(self, name: str, value: object) -> Self:
+        """A new one in which a setting that may be assigned has this value."""
+        if name in self._SIZES or name not in self.settings:
+            raise AttributeError(f"{name} cannot be assigned: make a new {type(self).__name__}.")
+        return type(self)(**{**self.settings, name: value})
 
     @abstractmethod
     def _configure(self) -> object:

@@ -19,18 +19,30 @@ _LEAST_MEMORY = 1000  # samples
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class _LeastSquares(Transversal):
+class LeastSquares(Transversal):
+    """The settings of the filters that minimise a fading sum of squared errors."""
+
     forgetting: float | None = None
     eps: float | None = None
 
     _RUNAWAY: ClassVar[float] = 1e12
 
     def _configure(self) -> rls.Parameters:
-        forgetting = 1 - 1 / max(_LEAST_MEMORY, _MEMORY_TAPS * self.taps)
+        forgetting = 1 - 1 / max(_LEAST_MEMORY, _MEMORY_TAPS * self._weight_count)
         if self.forgetting is not None:
             forgetting = require_number("forgetting", self.forgetting, 0.1, most=1)
         eps = 0.0 if self.eps is None else require_number("eps", self.eps, 1e-100)
         return rls.Parameters(self._shape, forgetting, eps)
+
+    def _matrices(self, layout: Layout) -> tuple[Array, Array]:
+        """The inverse of the correlation matrix, and two vectors of scratch."""
+        size = self._weight_count * layout.references
+        require_count("taps x references", size, MAX_RLS_WEIGHTS)
+        require_count("channels x (taps x references)^2", layout.channels * size**2, 2**28)
+        inverse = aligned_zeros((layout.channels, size, round_up(size, PADDING)), layout.double)
+        if self.eps is not None:
+            inverse[..., :size] = np.eye(size) / self.eps
+        return inverse, aligned_zeros((layout.channels, 2, inverse.shape[2]), layout.double)
 
     @property
     def _can_diverge(self) -> bool:
@@ -41,7 +53,7 @@ class _LeastSquares(Transversal):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RLS(_LeastSquares):
+class RLS(LeastSquares):
     """Recursive least squares, in O(taps^2) a sample. It stays finite through silence and single tones.
 
     Args:
@@ -60,15 +72,7 @@ class RLS(_LeastSquares):
         return super()._configure()
 
     def _allocate(self, layout: Layout) -> rls.State:
-        size = self.taps * layout.references
-        require_count("taps x references", size, MAX_RLS_WEIGHTS)
-        require_count("channels x (taps x references)^2", layout.channels * size**2, 2**28)
-        inverse = aligned_zeros((layout.channels, size, round_up(size, PADDING)), layout.double)
-        if self.eps is not None:
-            inverse[..., :size] = np.eye(size) / self.eps
-        return rls.State(
-            self._core(layout), inverse, aligned_zeros((layout.channels, 2, inverse.shape[2]), layout.double)
-        )
+        return rls.State(self._core(layout), *self._matrices(layout))
 
     def _memory(self, state: rls.State) -> dict[str, Array]:
         return super()._memory(state) | {"inverse": state.inverse[..., : state.inverse.shape[1]]}
@@ -78,7 +82,7 @@ class RLS(_LeastSquares):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LatticeRLS(_LeastSquares):
+class LatticeRLS(LeastSquares):
     """Recursive least squares in O(taps) a sample, for one reference. Its settings are those of `RLS`.
 
     Reading `weights` takes O(taps^2).

@@ -31,9 +31,14 @@ def require_restorable(adaptive_filter: Stateful[Any], settings: dict[str, Any])
 def require_sound(adaptive_filter: Stateful[Any], memory: dict[str, Array]) -> None:
     """Raise unless the filter's stream, which was restored from this memory or saved to it, can be run."""
     if (stream := adaptive_filter._stream) is not None:
-        _require_alike(memory, stream.snapshot())
-        _require_in_range(memory, adaptive_filter._ranges())
+        require_fit(memory, stream.snapshot(), adaptive_filter._ranges())
         _require_in_range(stream.progress.as_dict(), dict.fromkeys(("loudest", "given"), (0, np.inf)))
+
+
+def require_fit(memory: dict[str, Array], expected: dict[str, Array], ranges: Ranges) -> None:
+    """Raise unless the memory is laid out like the one expected, and is within the ranges."""
+    _require_alike(memory, expected)
+    _require_in_range(memory, ranges)
 
 
 def _require_alike(saved: dict[str, Array], expected: dict[str, Array]) -> None:

@@ -114,11 +114,9 @@ class Stateful(Algorithm[State]):
     def __setattr__(self, name: str, value: object) -> None:
         if name.startswith("_") or name == "weights" or not hasattr(self, "_parameters"):
             super().__setattr__(name, value)
-        elif name in self._SIZES or name not in self.settings:
-            raise AttributeError(f"{name} cannot be assigned: make a new {type(self).__name__}.")
         else:
             with self._alone():
-                changed = type(self)(**{**self.settings, name: value})
+                changed = self._with(name, value)
                 if self._stream is not None:
                     self._stream.configure(changed)
                 self._parameters = changed._parameters

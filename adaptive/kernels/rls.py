@@ -7,16 +7,16 @@ and a diagonal entry that passes a ceiling is brought back by an imagined sample
 Without eps, each reference's ceiling follows its own power and the noise, so it never binds on well-excited data.
 """
 
-import math
 from typing import NamedTuple
 
 from ..compiler.arrays import Array
 from ..compiler.jit import inline, kernel
 from ..compiler.scalars import power_of
-from ..compiler.simd import Pointer, conj, fma, lanes, load, parts, pointer, store, zeros
-from ..dsp.correlate import dot, energy, scale
+from ..compiler.simd import Pointer, pointer
+from ..dsp.correlate import dot, energy
 from . import step_size
 from .delay_line import row
+from .inverse import confine, downdate, project
 from .one_sample import take_sample, weighted_sum
 from .signals import Signals, Span
 from .transversal import (
@@ -33,8 +33,6 @@ from .transversal import (
 _LEAST_ENERGY = 1e-10  # of one sample's power: P spans no more than double precision can hold
 _LEAST_SHARE = 1e-3  # of that, for a reference that is far fainter than the others
 _CAUTION = 0.01  # of the noise floor or the delay line's power: the energy presumed in every direction
-_HEADROOM = 4.0  # times its ceiling that an entry may reach, so that it is not brought back at every sample
-_BEYOND_REPAIR = 1e12  # times its ceiling, where subtraction would leave only rounding
 
 
 class State(NamedTuple):
@@ -92,7 +90,7 @@ def _filter(channel: Channel, chunk: Span, state: State, parameters: Parameters,
                 w, share = row(channel.weights, r, 0), pointer(z, r * channel.taps)
                 for k in range(channel.taps):
                     w[k] += share[k] * (scaling * (d - y))
-            _downdate(inverse, z, scaling, 1 / parameters.forgetting)
+            downdate(inverse, z, scaling, 1 / parameters.forgetting)
         account(channel, line_power, d, y, parameters.eps == 0)
 
 
@@ -102,28 +100,7 @@ def _project(inverse: Array, channel: Channel, n: int, u: Pointer, z: Pointer) -
     for r in range(channel.lines.references):
         for k in range(channel.taps):
             u[r * channel.taps + k] = row(channel.lines, r, n)[k]
-    size, stride = inverse.shape
-    for k in range(0, size, lanes(zeros(z, 4))):
-        column = zeros(z, 4)
-        for i in range(size):
-            column = fma(u[i], load(inverse, i * stride + k, column), column)
-        store(z, k, conj(column))
-
-
-@inline
-def _downdate(inverse: Array, z: Pointer, scaling: float, growth: float) -> None:
-    """P <- growth * (P - scaling * z z^H), exactly Hermitian: any other part would grow unchecked."""
-    (size, stride), v, entries = inverse.shape, zeros(z, 2), pointer(inverse, 0)
-    scale(z, size, math.sqrt(scaling))
-    for i in range(size):
-        entry = -z[i]
-        for k in range(0, size, lanes(v)):
-            store(entries, i * stride + k, growth * fma(entry, conj(load(z, k, v)), load(entries, i * stride + k, v)))
-    if parts(z) == 2:
-        for i in range(size):
-            entries[i * stride + i] = entries[i * stride + i].real
-            for k in range(i):
-                entries[k * stride + i] = entries[i * stride + k].conjugate()
+    project(inverse, u, z)
 
 
 @inline
@@ -143,12 +120,4 @@ def _confine(inverse: Array, channel: Channel, n: int, least_energy: float, line
         if references > 1 and line_power > 0:
             ceiling /= max(references * energy(row(channel.lines, r, n), taps) / line_power, _LEAST_SHARE)
         for i in range(r * taps, (r + 1) * taps):
-            entry = inverse[i, i].real
-            if not 0 < entry < _BEYOND_REPAIR * ceiling:
-                for k in range(len(inverse)):
-                    inverse[i, k] = inverse[k, i] = 0
-                inverse[i, i] = ceiling
-            elif entry > _HEADROOM * ceiling:
-                for k in range(len(inverse)):
-                    z[k] = inverse[k, i]
-                _downdate(inverse, z, (1 - ceiling / entry) / entry, 1.0)
+            confine(inverse, i, ceiling, z)

@@ -139,3 +139,25 @@ def volterra(x, d, taps, quadratic_taps, **settings):
     lines, (i, j) = delay_lines(x, taps).reshape(len(x), -1, taps), np.triu_indices(min(taps, quadratic_taps))
     expanded = np.concatenate([lines, lines[..., i] * lines[..., j]], axis=2)
     return nlms(x, d, taps, **settings, lines=expanded.reshape(len(x), -1))
+
+
+def iir(x, d, taps, poles, forgetting, eps):
+    """Gauss-Newton on the output error. A step is halved until the poles are inside the circle."""
+    x = delay_lines(x, 1)
+    w, inputs, outputs = np.zeros((3, x.shape[1], taps + poles), x.dtype)
+    correlation, errors = eps * np.eye(w.size, dtype=x.dtype), []
+
+    def through_poles(line, sample):
+        return np.column_stack([sample - (w[:, taps:] * line[:, :poles]).sum(axis=1), line[:, :-1]])
+
+    for u, primary in zip(x, d, strict=True):
+        inputs = through_poles(inputs, u)
+        y = (w[:, :taps] * inputs[:, :taps]).sum(axis=1)
+        gradient = np.column_stack([inputs[:, :taps], -outputs[:, :poles]]).ravel()
+        outputs = through_poles(outputs, y)
+        errors.append(primary - y.sum())
+        correlation = forgetting * correlation + np.outer(gradient.conj(), gradient)
+        step = np.linalg.solve(correlation, gradient.conj() * errors[-1]).reshape(w.shape)
+        trials = (w + step / 2**halvings for halvings in range(11))
+        w = next((new for new in trials if all(abs(np.roots([1, *a])).max() < 0.9999 for a in new[:, taps:])), w)
+    return np.array(errors), w.ravel()

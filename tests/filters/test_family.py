@@ -31,6 +31,7 @@ TEXTBOOK = {
     "lattice": (recursions.rls, {"forgetting": 1.0, "eps": 0.1}),
     "filtered-x": (recursions.filtered_x, {"mu": 0.05, "eps": 0.1, "secondary_path": [0, 1, 0.3], "model": [0.1, 0.9]}),
     "volterra": (recursions.volterra, NORMALISED | {"quadratic_taps": 3}),
+    "iir": (recursions.iir, {"forgetting": 0.995, "eps": 30.0, "poles": 3}),
 }
 
 every_filter = pytest.mark.parametrize("kind", ALGORITHMS.values(), ids=ALGORITHMS)
@@ -187,7 +188,7 @@ def test_frozen_it_is_a_fixed_filter(kind):
     weights = ours.weights
     estimate = ours.process(x[1000:], -d[1000:], adapt=False).estimate
     np.testing.assert_allclose(ours.weights, weights, atol=1e-12)
-    if kind is not adaptive.Volterra:
+    if kind not in (adaptive.Volterra, adaptive.IIRFilter):
         np.testing.assert_allclose(estimate, lfilter(weights, 1, x)[1000:], atol=1e-9)
     given = kind(20, weights=np.pad(path, (0, len(weights) - 20)))
     np.testing.assert_allclose(given.process(x, d, adapt=False).estimate, lfilter(path, 1, x), atol=1e-9)
