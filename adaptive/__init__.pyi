@@ -3,6 +3,7 @@ from .errors import AdaptiveError as AdaptiveError
 from .errors import DivergenceError as DivergenceError
 from .filters.base import Filter as Filter
 from .filters.base import Result as Result
+from .filters.c_header import write_c_header as write_c_header
 from .filters.catalogue import ALGORITHMS as ALGORITHMS
 from .filters.catalogue import load as load
 from .filters.equaliser import Equalised as Equalised
@@ -25,6 +26,7 @@ from .filters.lms import SignDataLMS as SignDataLMS
 from .filters.lms import SignErrorLMS as SignErrorLMS
 from .filters.lms import SignSignLMS as SignSignLMS
 from .filters.lms import VariableStepNLMS as VariableStepNLMS
+from .filters.multichannel_filtered_x import MultichannelFilteredXLMS as MultichannelFilteredXLMS
 from .filters.projection import AffineProjection as AffineProjection
 from .filters.projection import ProportionateNLMS as ProportionateNLMS
 from .filters.volterra import Volterra as Volterra

@@ -28,14 +28,18 @@ def link(seed: int, points: Array, channel: Array, snr_db: float, count: int, sp
     return sent, lfilter(channel, 1, np.kron(sent, np.eye(spacing)[0])) + noise
 
 
-def mmse(channel: Array, snr_db: float, taps: int, feedback: int = 0, spacing: int = 1) -> tuple[float, int, Array, Array]:
-    """The MMSE equaliser at its best delay, if correct symbols are fed back: its error, delay and both sets of weights."""
+def mmse(
+    channel: Array, snr_db: float, taps: int, feedback: int = 0, spacing: int = 1
+) -> tuple[float, int, Array, Array]:
+    """The MMSE equaliser at its best delay, if correct symbols are fed back: its error, delay and weights."""
     mixing = convolution_matrix(channel, taps).T[:, spacing - 1 :: spacing]
 
     def at(delay: int) -> tuple[float, int, Array, Array]:
         fed_back = np.s_[delay + 1 : delay + 1 + feedback]
         others = np.delete(mixing, fed_back, axis=1)
-        forward = np.linalg.solve(others @ others.conj().T + 10 ** (-snr_db / 10) * np.eye(taps), mixing[:, delay]).conj()
+        forward = np.linalg.solve(
+            others @ others.conj().T + 10 ** (-snr_db / 10) * np.eye(taps), mixing[:, delay]
+        ).conj()
         return 1 - (forward @ mixing[:, delay]).real, delay, forward, -(forward @ mixing)[fed_back]
 
     return min(map(at, range(mixing.shape[1])))

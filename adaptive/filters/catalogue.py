@@ -13,6 +13,7 @@ from . import (
     iir,
     least_squares,
     lms,
+    multichannel_filtered_x,  # noqa: F401
     projection,
     soundness,
     storage,

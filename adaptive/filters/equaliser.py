@@ -24,6 +24,7 @@ MAX_WEIGHTS = 512
 MAX_POINTS = 4096
 MAX_DELAY = 2**16
 _PREAMBLE = 512, 12  # the symbols from which the delay is found: at least so many, and so many for each weight
+_CHECKED = 64  # training symbols: enough to show bits, indices or another scale
 _TURN = 4096  # symbols between two returns to Python, so that Ctrl-C is heard
 _LAYOUT = Layout((), (), np.dtype(complex))
 _NOTHING = np.empty(0, complex)
@@ -52,7 +53,7 @@ class Equaliser(Standalone[_State]):
 
     Args:
         taps: The received samples that it weighs.
-        constellation: The points that may be sent, real or complex. Training symbols are on the same scale.
+        constellation: The points that may be sent, real or complex.
         samples_per_symbol: More than 1 makes it fractionally spaced.
         feedback: The past decisions that it weighs.
         delay: The symbols by which decisions lag. By default it finds the best from the training.
@@ -81,14 +82,13 @@ class Equaliser(Standalone[_State]):
             AdaptiveError: The signals cannot be used. The equaliser is as it was.
         """
         samples, symbols = _row("received", received), _row("training", () if training is None else training)
-        with self._lock:
-            layout, before = self._layout, self._snapshot()
-            try:
-                y, indices = self._process(samples, symbols.astype(complex) / self._scale)
-            except BaseException:  # Ctrl-C too
-                self._begin(_LAYOUT, before or None)
-                self._layout = layout
-                raise
+        known, slicer = symbols.astype(complex) / self._scale, self._parameters.slicer
+        if (strays := abs(known[:_CHECKED, None] - slicer.points).min(axis=1) > slicer.margin / 2).any():
+            raise AdaptiveError(
+                f"training[{strays.argmax()}] is no point of the constellation: give the symbols as sent."
+            )
+        with self._whole_or_nothing():
+            y, indices = self._process(samples, known)
             y *= self._scale
             dtype = np.result_type(samples, np.complex64 if self._points.dtype.kind == "c" else np.float32)
             estimate = (y if dtype.kind == "c" else y.real).astype(dtype, copy=False)
@@ -159,7 +159,9 @@ class Equaliser(Standalone[_State]):
             return
         state, taps, spacing = self._state.kernel, self.taps, self.samples_per_symbol
         turns = self.carrier_bandwidth > 0 and bool(line.imag.any())
-        fit = fit_preamble(sliding_window_view(line, taps)[::spacing], symbols, spacing, self.feedback, self.delay, turns)
+        fit = fit_preamble(
+            sliding_window_view(line, taps)[::spacing], symbols, spacing, self.feedback, self.delay, turns
+        )
         state.forward[:taps], state.feedback[:] = np.split(fit.weights, [taps])
         state.inverse[:, : len(fit.inverse)] = (fit.inverse + fit.inverse.conj().T) / 2
         progress, limit = state.progress[0], OPEN * self._parameters.slicer.margin**2
@@ -178,7 +180,10 @@ class Equaliser(Standalone[_State]):
             taken = len(samples) if stop == count else (stop - start - 1) * spacing + self.taps - len(kept)
             line = np.concatenate([kept, samples[:taken], np.zeros(OVERREAD, complex)])
             run(line, queues["known"], y[start:stop], indices[start:stop], state, self._parameters)
-            queues["line"], queues["known"] = line[(stop - start) * spacing : -OVERREAD], queues["known"][stop - start :]
+            queues["line"], queues["known"] = (
+                line[(stop - start) * spacing : -OVERREAD],
+                queues["known"][stop - start :],
+            )
             samples = samples[taken:]
         return y, indices
 
@@ -198,7 +203,9 @@ class Equaliser(Standalone[_State]):
         mu, bandwidth = require_number("mu", self.mu, most=1), self.carrier_bandwidth
         slicer = _slicer((self._points.astype(complex) / self._scale).tobytes())
         spacing = int(self.samples_per_symbol)
-        return equaliser.Parameters(slicer, self.taps, spacing, mu, require_number("carrier_bandwidth", bandwidth, most=0.5))
+        return equaliser.Parameters(
+            slicer, self.taps, spacing, mu, require_number("carrier_bandwidth", bandwidth, most=0.5)
+        )
 
     def _allocate(self, layout: Layout) -> _State:
         size, progress = self.taps + self.feedback, np.zeros(1, equaliser.PROGRESS)
@@ -253,4 +260,6 @@ def _slicer(constellation: bytes) -> Slicer:
     table = np.array([abs(across + 1j * middles[:, None] - points).argmin(axis=1) for across in middles], np.int16)
     order = next((order for order in (1, 2, 4, 8, 16) if abs(np.mean(points**order)) > 0.1), 0)
     moment = 1 / (order * np.mean(points**order)) if order else 0
-    return Slicer(points, table, float(cells_per_unit), float(margin), 1 / float(abs(points).mean()), order, complex(moment))
+    return Slicer(
+        points, table, float(cells_per_unit), float(margin), 1 / float(abs(points).mean()), order, complex(moment)
+    )

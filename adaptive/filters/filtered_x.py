@@ -16,6 +16,7 @@ from .algorithm import MAX_TAPS
 from .layout import Layout
 from .transversal import Normalised
 
+ADVICE = "lower mu, or give a model whose phase is within 90 degrees of the secondary path's"
 _STEP_TIMES_DELAY = 0.5  # a tone, the worst case, is stable up to about 1
 
 
@@ -51,8 +52,7 @@ class FilteredXLMS(Normalised):
         model = true if self.model is None else _response("model", self.model)
         length = max(len(true), len(model))
         self._paths = np.array([np.pad(path, (0, length - len(path))) for path in (true, model)])
-        delay = np.average(np.arange(len(model)), weights=model**2)
-        mu = _STEP_TIMES_DELAY / (1 + delay) if self.mu is None else self.mu
+        mu = default_step(model) if self.mu is None else self.mu
         return filtered_x.Parameters(self._shape, self._normalised(mu), length)
 
     def _allocate(self, layout: Layout) -> filtered_x.State:
@@ -75,12 +75,20 @@ class FilteredXLMS(Normalised):
         return True
 
     def _advice(self, x: Array) -> str:
-        return "lower mu, or give a model whose phase is within 90 degrees of the secondary path's"
+        return ADVICE
+
+
+def default_step(model: Array) -> float:
+    """What the mean delay of the responses, along axis 0, allows."""
+    energies = (model**2).reshape(len(model), -1).sum(axis=1)
+    return float(_STEP_TIMES_DELAY / (1 + np.average(np.arange(len(model)), weights=energies)))
 
 
 def _response(name: str, values: ArrayLike) -> Array:
     response = as_samples(name, values)
     require_usable(name, response)
+    if response.ndim == 3:
+        raise AdaptiveError(f"{name} holds several paths: use MultichannelFilteredXLMS.")
     if response.ndim != 1 or response.dtype.kind == "c" or not response.any() or len(response) > MAX_TAPS:
         raise AdaptiveError(f"{name} must be one real impulse response of up to {MAX_TAPS:,} taps, not all zero.")
     return response

@@ -1,9 +1,13 @@
-"""The base of the filters whose signals are not an x and a d for each channel, and which so have their own `process`."""
+"""The base of the filters whose signals are not an x and a d for each channel. They have their own `process`."""
 
+import contextlib
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Self
+
+import numpy as np
 
 from ..compiler.arrays import Array
 from ..parallel import Lock
@@ -44,6 +48,19 @@ class Standalone(Algorithm[State]):
             self._recall(state, memory)
         self._state, self._layout = state, layout
 
+    @contextlib.contextmanager
+    def _whole_or_nothing(self) -> Iterator[None]:
+        """Keep other threads out, and undo the call if it fails."""
+        with self._lock:
+            layout, before = self._layout, self._snapshot()
+            try:
+                yield
+            except BaseException:  # Ctrl-C too
+                self._layout = None
+                if layout is not None:
+                    self._begin(layout, before)
+                raise
+
     def _snapshot(self) -> dict[str, Array]:
         return {} if self._layout is None else {name: view.copy() for name, view in self._memory(self._state).items()}
 
@@ -57,8 +74,8 @@ class Standalone(Algorithm[State]):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            plain = {name: value for name, value in self.settings.items() if not getattr(value, "ndim", 0)}
-            arrays = {_SETTING + name: value for name, value in self.settings.items() if name not in plain}
+            plain = {name: value for name, value in self.settings.items() if not np.ndim(value)}
+            arrays = {_SETTING + name: np.array(value) for name, value in self.settings.items() if name not in plain}
             stream = None if self._layout is None else self._layout.as_dict()
             return {"settings": plain, "start": None, "stream": stream, "memory": self._snapshot() | arrays}
 

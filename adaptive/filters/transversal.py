@@ -19,6 +19,14 @@ from .layout import Layout
 from .stream import MAX_WEIGHTS
 
 _SHARE_OF_PEAK = 0.5  # the step that LMS picks, times the loudest power in its delay line
+_POWERS = [f"levels.{span}.{part}" for span in ("sums", "recent", "lasting") for part in ("primary", "error")]
+RANGES: Ranges = {
+    "weights": (-MAX_POWER, MAX_POWER),
+    **dict.fromkeys(("delay_line", "waiting_x", "waiting_y"), (-MAX_MAGNITUDE, MAX_MAGNITUDE)),
+    "levels.elapsed": (0, step_size.TICK - 1),
+    "levels.ticks": (0, MAX_WEIGHTS),
+    **dict.fromkeys((*_POWERS, "levels.peak_reference", "levels.certainty"), (0, math.inf)),
+}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,14 +63,7 @@ class Transversal(Filter[Any]):
         }
 
     def _ranges(self) -> Ranges:
-        powers = (f"levels.{span}.{part}" for span in ("sums", "recent", "lasting") for part in ("primary", "error"))
-        return {
-            "weights": (-MAX_POWER, MAX_POWER),
-            **dict.fromkeys(("delay_line", "waiting_x", "waiting_y"), (-MAX_MAGNITUDE, MAX_MAGNITUDE)),
-            "levels.elapsed": (0, step_size.TICK - 1),
-            "levels.ticks": (0, MAX_WEIGHTS),
-            **dict.fromkeys((*powers, "levels.peak_reference", "levels.certainty"), (0, math.inf)),
-        }
+        return RANGES
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

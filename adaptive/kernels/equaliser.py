@@ -90,8 +90,18 @@ def equalise(line: Array, known: Array, y: Array, chosen: Array, state: State, p
     `known` holds the first symbols, of which any may be UNKNOWN.
     """
     mode = flush_denormals()
-    slicer, taps, spacing, progress = parameters.slicer, parameters.taps, parameters.samples_per_symbol, state.progress[0]
-    w, b, s, fed_back = pointer(state.forward, 0), pointer(state.feedback, 0), pointer(state.symbols, 0), len(state.symbols)
+    slicer, taps, spacing, progress = (
+        parameters.slicer,
+        parameters.taps,
+        parameters.samples_per_symbol,
+        state.progress[0],
+    )
+    w, b, s, fed_back = (
+        pointer(state.forward, 0),
+        pointer(state.feedback, 0),
+        pointer(state.symbols, 0),
+        len(state.symbols),
+    )
     size = taps + fed_back
     for n in range(len(y)):
         u, carrier = pointer(line, n * spacing), progress.carrier
@@ -118,7 +128,9 @@ def equalise(line: Array, known: Array, y: Array, chosen: Array, state: State, p
             _least_squares(state, u, taps, symbol - output, MEMORY, True)
         elif not progress.locked and progress.taught < _TAUGHT * size:
             _blind_step(state, u, parameters, output)
-        lead = (output * symbol.conjugate()).imag if is_sure else 0.0 if progress.locked else _blind_lead(slicer, output)
+        lead = (
+            (output * symbol.conjugate()).imag if is_sure else 0.0 if progress.locked else _blind_lead(slicer, output)
+        )
         _turn(progress, lead, parameters.bandwidth * (1.0 if progress.locked else progress.grip))
         for k in range(fed_back - 1, -1, -1):
             s[k] = s[k - 1] if k else symbol
@@ -156,7 +168,12 @@ def _blind_step(state: State, u: Pointer, parameters: Parameters, y: complex) ->
 @subroutine
 def _least_squares(state: State, u: Pointer, taps: int, error: complex, memory: float, feeds_back: bool) -> None:
     """One step, with a memory of so many symbols for each weight. Wrong decisions are not worth feeding back."""
-    inverse, progress, g, z = state.inverse, state.progress[0], pointer(state.vectors[0], 0), pointer(state.vectors[1], 0)
+    inverse, progress, g, z = (
+        state.inverse,
+        state.progress[0],
+        pointer(state.vectors[0], 0),
+        pointer(state.vectors[1], 0),
+    )
     size = len(inverse)
     if progress.power < _SILENCE:
         return
@@ -197,7 +214,9 @@ def _turn(progress: Any, lead: float, gain: float) -> None:
     """A critically damped loop."""
     if gain > 0:
         lead = min(2.0, max(-2.0, lead))
-        progress.frequency = progress.frequency * (1 if progress.locked or progress.taught else 1 - _LEAK) + gain * gain / 4 * lead
+        progress.frequency = (
+            progress.frequency * (1 if progress.locked or progress.taught else 1 - _LEAK) + gain * gain / 4 * lead
+        )
         angle = progress.frequency + gain * lead
         square = angle * angle
         turned = progress.carrier * complex(1 - square * (1 / 2 - square / 24), angle * (1 - square * (1 / 6)))

@@ -1,4 +1,4 @@
-"""The inverse P of a correlation matrix, as recursive least squares keeps it: [size, size padded], in double precision."""
+"""The inverse P of a correlation matrix, as recursive least squares keeps it: [size, size padded], in doubles."""
 
 import math
 
@@ -40,7 +40,7 @@ def downdate(inverse: Array, z: Pointer, scaling: float, growth: float) -> None:
 
 @inline
 def confine(inverse: Array, i: int, ceiling: float, z: Pointer) -> None:
-    """Bring a diagonal entry that has grown back to its ceiling, by an imagined sample that confirms that one weight."""
+    """Bring a diagonal entry that has grown back to its ceiling, by an imagined sample that confirms its weight."""
     entry = inverse[i, i].real
     if not 0 < entry < _BEYOND_REPAIR * ceiling:
         for k in range(len(inverse)):

@@ -117,10 +117,16 @@ def observe_block(levels: Any, count: int, reference_power: Vector, d: Vector, y
 @inline
 def observe(levels: Any, reference_power: float, d: complex, y: complex) -> None:
     """Take in one sample."""
-    levels.sums.reference += reference_power
-    levels.sums.primary += power_of(d)
-    levels.sums.estimate += power_of(y)
-    levels.sums.error += power_of(d - y)
+    observe_powers(levels, reference_power, power_of(d), power_of(y), power_of(d - y))
+
+
+@inline
+def observe_powers(levels: Any, reference: float, primary: float, estimate: float, error: float) -> None:
+    """Take in the powers of one sample."""
+    levels.sums.reference += reference
+    levels.sums.primary += primary
+    levels.sums.estimate += estimate
+    levels.sums.error += error
     levels.elapsed += 1
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 _GRID_POINTS = 200
 _CONTOURS = 12
 _MOST_LABELS = 8
+_MOST_POINTS = 3000
 
 
 def plot_learning_curve(
@@ -69,6 +70,22 @@ def plot_error_surface(
     axes.plot(*centre, "k+", markersize=12, label="optimum")
     axes.set(xlabel=f"w[{taps[0]}]", ylabel=f"w[{taps[1]}]", title="Error surface", aspect="equal")
     axes.legend()
+    return axes
+
+
+def plot_constellation(
+    received: ArrayLike, equalised: ArrayLike, constellation: ArrayLike | None = None, *, axes: "Axes | None" = None
+) -> "Axes":
+    """The last samples before an equaliser, scaled to the power of its output, and the last after it."""
+    axes = _axes(axes)
+    before, after = (np.ravel(signal)[-_MOST_POINTS:].astype(complex) for signal in (received, equalised))
+    before *= np.sqrt(np.mean(abs(after) ** 2) / (np.mean(abs(before) ** 2) or 1.0))
+    for points, colour, label in (before, "0.75", "before"), (after, "C0", "after"):
+        axes.plot(points.real, points.imag, ".", color=colour, markersize=2, label=label)
+    if constellation is not None:
+        axes.plot(np.real(np.ravel(constellation)), np.imag(np.ravel(constellation)), "+", color="C3", label="sent")
+    axes.set(xlabel="in phase", ylabel="quadrature", title="Constellation", aspect="equal")
+    axes.legend(loc="upper right")
     return axes
 
 

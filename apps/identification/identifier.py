@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adaptive import Filter
+from adaptive import Filter, IIRFilter
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
 from adaptive.parallel import one_at_a_time
@@ -36,6 +36,8 @@ class Identifier:
             require_count("taps", taps, MAX_SPAN)
         if filter is not None and not isinstance(filter, Filter):
             raise AdaptiveError(f"filter must be a filter of the library, as in NLMS(64), not {filter!r}.")
+        if isinstance(filter, IIRFilter):
+            raise AdaptiveError("The weights of a filter with poles are no impulse response: name another, or none.")
         if filter is not None and taps not in (None, filter.taps):
             raise AdaptiveError(f"The filter has {filter.taps} taps, not {taps}: leave out taps.")
         self.taps, self.track, self.filter = taps, track, filter

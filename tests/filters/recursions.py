@@ -161,3 +161,38 @@ def iir(x, d, taps, poles, forgetting, eps):
         trials = (w + step / 2**halvings for halvings in range(11))
         w = next((new for new in trials if all(abs(np.roots([1, *a])).max() < 0.9999 for a in new[:, taps:])), w)
     return np.array(errors), w.ravel()
+
+
+def fixed(x, d, taps, mu, normalised=False, post_shift=0):
+    """In Python's integers, as CMSIS-DSP documents its Q15 filters. The energy must not overflow."""
+
+    def saturate(value):
+        return np.clip(value, -32768, 32767)
+
+    def wrap(value, bits=16):
+        return (value + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+
+    w, errors = np.zeros(taps, int), []
+    for u, primary in zip(delay_lines(x, taps).astype(int), d.tolist(), strict=True):
+        errors.append(wrap(primary - int(saturate(wrap(int(w @ u) >> 15 - post_shift, 32)))))
+        gain = errors[-1] * round(mu * 32768) >> 15
+        if normalised:
+            energy = int((u * u >> 15).sum()) + 5
+            scaled = energy << 15 - energy.bit_length()
+            inverse = 2**20 * (2 * (scaled >> 8) + 1) // ((scaled >> 8) * ((scaled >> 8) + 1))
+            for _ in range(2):
+                inverse = wrap(inverse * (32767 - (scaled * inverse >> 15)) >> 14)
+            gain = saturate(gain * inverse >> energy.bit_length() - 1)
+        w = saturate(w + (gain * u >> 15))
+    return np.array(errors), w
+
+
+def multichannel_filtered_x(x, d, taps, mu, eps, secondary_path, model):
+    lines = delay_lines(x, taps)
+    filtered = np.array([[delay_lines(lfilter(path, 1, x, axis=0), taps) for path in row] for row in model.T])
+    w, drives, errors = np.zeros((model.shape[2], lines.shape[1])), np.zeros(secondary_path.shape[::2]), []
+    for n, u in enumerate(lines):
+        drives, v = np.vstack([w @ u, drives[:-1]]), filtered[:, :, n]
+        errors.append(d[n] - np.einsum("lmk,lk->m", secondary_path, drives))
+        w = w + mu * np.einsum("m,kmi->ki", errors[-1], v) / (np.sum(v * v) + eps)
+    return np.array(errors), w

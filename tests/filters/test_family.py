@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 import adaptive
 from adaptive import ALGORITHMS, AdaptiveError, parallel
 from adaptive.filters import stream
+from scenes import links
 from tests.filters import recursions
 from tests.scenes import db, in_calls, in_steps, noise, system
 
@@ -249,3 +250,65 @@ def test_a_long_call_runs_in_turns_and_ctrl_c_undoes_it(kind, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         ours.process(x[300:], -d[300:])
     assert db(ours.process(x[300:], d[300:]).error - expected, d) < -180
+
+
+def _link():
+    sent, received = links.link(0, links.qam(16), links.PROAKIS["A"], 25, 3000)
+    return received, np.r_[sent[:900], np.full(2100, np.nan)]
+
+
+def _equalise(equaliser, received, sent):
+    return equaliser.process(received, sent[np.isfinite(sent)]).estimate
+
+
+def _cancel(adaptive_filter, x, d):
+    return adaptive_filter.process(x, d).error
+
+
+def _in_q15():
+    return tuple((2000 * signal).astype(np.int16) for signal in system(0, 8, 3000, noise_level=0.1)[:2])
+
+
+def _in_a_room():
+    x = noise(np.random.default_rng(0), (3000, 2))
+    return x, lfilter([0, 0, 0, 1, 0.5], 1, x @ [[1, 0.3], [-0.5, 1]], axis=0)
+
+
+# Those that are not in ALGORITHMS, since their signals are of other kinds: a new filter, its signals, and a call.
+SPECIALISTS = {
+    "fixed": (lambda: adaptive.FixedLMS(8, normalised=True), _in_q15, _cancel),
+    "equaliser": (lambda: adaptive.Equaliser(11, constellation=links.qam(16), feedback=2), _link, _equalise),
+    "multichannel-filtered-x": (
+        lambda: adaptive.MultichannelFilteredXLMS(8, secondary_path=np.multiply.outer([0, 1, 0.3], [[1, 0.4], [0, 1]])),
+        _in_a_room,
+        _cancel,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SPECIALISTS)
+@pytest.mark.parametrize("cut", [0, 100, 777, 1500])
+def test_a_specialist_continues_exactly_after_a_cut_a_copy_or_a_bad_sample(name, cut, tmp_path):
+    new, signals, run = SPECIALISTS[name]
+    (x, d), ours = signals(), new()
+    whole = run(ours, x, d)
+    ours.reset()
+    run(ours, x[:cut], d[:cut])
+    with pytest.raises(AdaptiveError):
+        run(ours, x[cut:] * np.nan, d[cut:])
+    ours.save(tmp_path / "filter")
+    for twin in ours.copy(), pickle.loads(pickle.dumps(ours)), adaptive.load(tmp_path / "filter"), ours:
+        np.testing.assert_allclose(run(twin, x[cut:], d[cut:]), whole[cut:], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SPECIALISTS)
+def test_a_specialist_refuses_a_damaged_state(name, tmp_path):
+    new, signals, run = SPECIALISTS[name]
+    ours, path = new(), tmp_path / "filter.npz"
+    run(ours, *signals())
+    ours.save(path)
+    arrays = dict(np.load(path))
+    for weights in arrays["memory.weights"] * np.nan, arrays["memory.weights"][..., 1:]:
+        np.savez(path, **arrays | {"memory.weights": weights})
+        with pytest.raises(AdaptiveError, match=r"filter\.npz"):
+            adaptive.load(path)
