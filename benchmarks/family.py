@@ -1,6 +1,7 @@
 """Every filter beside the fastest library that has it, then how each converges; and ADALINE and the FFT."""
 
 import functools
+import itertools
 
 import numba
 import numpy as np
@@ -9,7 +10,7 @@ import soundfile
 from scipy.signal import lfilter
 from sklearn.linear_model import SGDRegressor
 
-from adaptive import ALGORITHMS
+from adaptive import ALGORITHMS, Equaliser, FixedLMS, MultichannelFilteredXLMS
 from adaptive.compiler.arrays import aligned_zeros
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import pointer
@@ -19,14 +20,20 @@ from benchmarks.common import ROOT, fastest, print_table, ratio_db
 from benchmarks.peers import (
     MU,
     SMALL_STEP,
+    adafilt_noise_control,
     in_adafilt,
     in_adaptfilt,
     in_c,
     in_cmsis,
+    in_cmsis_q15,
     in_padasip,
+    in_pydaptivefiltering,
     in_pyroomacoustics,
+    liquid_equaliser,
     nanoseconds,
+    problem,
 )
+from scenes.links import PROAKIS, link, mmse, qam
 
 PATH = np.r_[np.zeros(8), 0.8 ** np.arange(24)]
 RLS_PEERS = {  # adaptfilt 0.3 has one too, which fails on NumPy 2.4
@@ -60,6 +67,11 @@ CONTESTS = {
         {"adafilt": in_adafilt("FastBlockLMSFilter", blocklength=256), "C NLMS": in_c("nlms")},
     ),
     "filtered-x": ({"secondary_path": PATH}, (32, 1024), {"adafilt": in_adafilt("LMSFilter", PATH, stepsize=0.01)}),
+    "iir": (
+        {"poles": 4},
+        (5, 32),
+        {f"pydaptivefiltering {name}": in_pydaptivefiltering(name, 4) for name in ("RLSIIR", "GaussNewtonGradient")},
+    ),
 }
 
 
@@ -77,6 +89,57 @@ def against_the_peers():
                 [name, taps, f"{own:,.0f}", ", ".join(f"{time / own:,.1f}x {rival}" for time, rival in ranking[:2])]
             )
     print_table(["Filter", "Taps", "ns a sample", "Speed over the fastest peers"], rows)
+
+
+def specialists():
+    """The filters whose signals are of other kinds. The equaliser's times include its training."""
+    rows = []
+
+    def race(name, taps, count, own, peer_name, peer):
+        times = fastest(own, peer, rounds=5)
+        rows.append([name, taps, f"{1e9 * times[0] / count:,.0f}", f"{times[1] / times[0]:.1f}x {peer_name}"])
+
+    for taps, kind in itertools.product((32, 128, 1024), ("lms", "lms_norm")):
+        x, d = ((4000 * signal).astype(np.int16) for signal in problem(taps, 2**17))
+        own = functools.partial(FixedLMS(taps, normalised=kind == "lms_norm").process, x, d)
+        race(f"fixed, {kind}", taps, len(x), own, "CMSIS-DSP", functools.partial(in_cmsis_q15(kind, 0.25), x, d, taps))
+    for taps, count in itertools.product((11, 31), (10**4, 10**6)):
+        sent, received = (signal.astype("c8") for signal in link(0, qam(16), PROAKIS["A"], 30, count))
+        own = functools.partial(_equalised, received, sent[:1000], taps, 16)
+        peer = functools.partial(liquid_equaliser, "lms", received, sent[:1000], taps, own().delay, 16, 0.3)
+        race(f"equaliser, {count:,} symbols", taps, count, own, "liquid-dsp", peer)
+    for taps, size in itertools.product((32, 256, 1024), (2, 4)):
+        paths, (x, d) = np.multiply.outer(PATH, np.eye(size) + 0.2), problem(taps, 2**14)
+        x, d = x[:, None], np.tile(d[:, None], size)
+        own = functools.partial(MultichannelFilteredXLMS(taps, secondary_path=paths).process, x, d)
+        peer = functools.partial(adafilt_noise_control, x, d, taps, paths, block=taps)
+        race(f"multichannel-filtered-x, {size} x {size}", taps, len(x), own, "adafilt", peer)
+    print_table(["Filter", "Taps", "ns a sample", "Speed over the fastest peer"], rows)
+
+
+def _equalised(received, training, taps, points, feedback=0):
+    return Equaliser(taps, constellation=qam(points), feedback=feedback).process(received, training)
+
+
+def equalisers(taps=21, snr=30, count=12000, trained=500):
+    """The error in the second half, in dB over the MMSE equaliser's. liquid-dsp gets the best delay and rate."""
+    rows = []
+    for points, (name, channel) in itertools.product((4, 16), PROAKIS.items()):
+        sent, received = (signal.astype("c8") for signal in link(0, qam(points), channel, snr, count))
+
+        def excess(output, delay, feedback=0, sent=sent, channel=channel):
+            error = np.mean(abs(output[count // 2 :] - sent[count // 2 - delay : count - delay]) ** 2)
+            return float(10 * np.log10(np.nan_to_num(error, nan=np.inf) / mmse(channel, snr, taps, feedback)[0]))
+
+        linear, fed_back = (_equalised(received, sent[:trained], taps, points, feedback) for feedback in (0, 6))
+        delay = mmse(channel, snr, taps)[1]
+        peers = [
+            min(excess(liquid_equaliser(kind, received, sent[:trained], taps, delay, points, r), delay) for r in rates)
+            for kind, rates in (("lms", (0.03, 0.1, 0.3, 0.5)), ("rls", (0.99, 0.999, 1.0)))
+        ]
+        own = excess(linear.estimate, linear.delay), excess(fed_back.estimate, fed_back.delay, 6)
+        rows.append([f"{points}-QAM, {name}", *(f"{figure:.1f}" for figure in (*own, *peers))])
+    print_table(["Link", "Linear", "With feedback", "liquid-dsp LMS", "liquid-dsp RLS"], rows)
 
 
 def side_by_side(taps=128, frames=200000):
@@ -108,7 +171,9 @@ def side_by_side(taps=128, frames=200000):
             depth(name, speech / speech.std()),
             depth(name, clicks + 0.01 * hiss),
             *(
-                f"{nanoseconds(size, ours(name), rounds=3)[0]:,.0f}" if (name, size) != ("rls", 4096) else ""
+                f"{nanoseconds(size, ours(name), rounds=3)[0]:,.0f}"
+                if name not in ("rls", "iir") or size == taps
+                else ""
                 for size in (taps, 4096)
             ),
         ]
@@ -167,6 +232,6 @@ def transforms():
 
 
 if __name__ == "__main__":
-    for table in against_the_peers, side_by_side, adaline, transforms:
+    for table in against_the_peers, specialists, equalisers, side_by_side, adaline, transforms:
         table()
         print()

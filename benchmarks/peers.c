@@ -36,3 +36,27 @@ void nlms(const float *restrict x, const float *restrict d, float *restrict w, f
 
 LIQUID(liquid_nlms, eqlms_rrrf)
 LIQUID(liquid_rls, eqrls_rrrf)
+
+/* Its equaliser on QAM: trained, then on its own modem's decisions. It follows no carrier. */
+#define LIQUID_EQUALISER(name, kind)                                                                         \
+    void name(const liquid_float_complex *x, const liquid_float_complex *sent, liquid_float_complex *y,      \
+              long count, long trained, long taps, long delay, long points, float rate)                      \
+    {                                                                                                        \
+        kind filter = kind##_create(NULL, taps);                                                             \
+        modemcf modem = modemcf_create(points == 4 ? LIQUID_MODEM_QPSK : LIQUID_MODEM_QAM16);                \
+        kind##_set_bw(filter, rate);                                                                         \
+        for (long n = 0; n < count; n++) {                                                                   \
+            unsigned bits;                                                                                   \
+            liquid_float_complex decision;                                                                   \
+            kind##_push(filter, x[n]);                                                                       \
+            kind##_execute(filter, y + n);                                                                   \
+            modemcf_demodulate(modem, y[n], &bits);                                                          \
+            modemcf_get_demodulator_sample(modem, &decision);                                                \
+            if (n >= delay) kind##_step(filter, n - delay < trained ? sent[n - delay] : decision, y[n]);     \
+        }                                                                                                    \
+        modemcf_destroy(modem);                                                                              \
+        kind##_destroy(filter);                                                                              \
+    }
+
+LIQUID_EQUALISER(liquid_lms_equaliser, eqlms_cccf)
+LIQUID_EQUALISER(liquid_rls_equaliser, eqrls_cccf)

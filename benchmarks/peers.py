@@ -11,6 +11,7 @@ import adaptfilt
 import cmsisdsp
 import numpy as np
 import padasip
+import pydaptivefiltering
 from pyroomacoustics import adaptive as pyroomacoustics
 from scipy.signal import fftconvolve, lfilter
 
@@ -105,3 +106,36 @@ def in_adafilt(name, path=None, **settings):
         return peer(x, d) if path is None else peer(x, d, sec_path_coeff=path, sec_path_est=path)
 
     return run
+
+
+def in_cmsis_q15(name, mu):
+    instance, initialise, process = (getattr(cmsisdsp, f"arm_{name}{part}_q15") for part in ("_instance", "_init", ""))
+
+    def run(x, d, taps):
+        state = instance()
+        initialise(state, taps, np.zeros(taps, "i2"), np.zeros(taps + len(x) - 1, "i2"), round(32768 * mu), 0)
+        return process(state, x, d, d)
+
+    return run
+
+
+def in_pydaptivefiltering(name, poles):
+    return lambda x, d, taps: getattr(pydaptivefiltering, name)(taps - 1, poles).optimize(x, d)
+
+
+def liquid_equaliser(kind, received, training, taps, delay, points, rate):
+    """Its output, from complex64. It must be told the decision delay."""
+    arrays = received, training, np.empty_like(received)
+    sizes = map(ctypes.c_long, (len(received), len(training), taps, delay, points))
+    run = getattr(_library(), f"liquid_{kind}_equaliser")
+    run(*(ctypes.c_void_p(array.ctypes.data) for array in arrays), *sizes, ctypes.c_float(rate))
+    return arrays[-1]
+
+
+def adafilt_noise_control(x, d, taps, paths, block):
+    """Its multichannel filter in the frequency domain, which adapts and plays a block at a time."""
+    _, microphones, loudspeakers = paths.shape
+    peer = adafilt.MultiChannelBlockLMS(loudspeakers, 1, microphones, taps, block, stepsize=0.01)
+    room, model = adafilt.FIRFilter(paths, "nlm,nm->nl"), adafilt.FIRFilter(paths, "nlm,nk->nlmk")
+    for n in range(0, len(x) - block + 1, block):
+        peer.adapt(model(x[n : n + block]), d[n : n + block] - room(peer.filt(x[n : n + block])))

@@ -53,7 +53,7 @@ class Algorithm(ABC, Generic[State]):
         shown = (f"{name}={value!r}" for name, value in self.settings.items() if np.ndim(value) == 0 and name != "taps")
         return f"{type(self).__name__}({', '.join([str(self.taps), *shown])})"
 
-    def _with(self, name: str, value: object) -> Self:
+    def _changed(self, name: str, value: object) -> Self:
         """A new one in which a setting that may be assigned has this value."""
         if name in self._SIZES or name not in self.settings:
             raise AttributeError(f"{name} cannot be assigned: make a new {type(self).__name__}.")

@@ -96,4 +96,4 @@ def _post_shift(arrays: dict[str, Array]) -> int:
 def _initialiser(values: Any) -> str:
     if values.ndim:
         return "{" + ", ".join(map(_initialiser, values)) + "}"
-    return str(values) + "f" * (values.dtype == np.float32)
+    return str(values) + ("f" if values.dtype == np.float32 else "")

@@ -213,8 +213,9 @@ class Equaliser(Standalone[_State]):
         progress["carrier"], progress["grip"], progress["delay"] = 1, 1, middle
         progress["error"] = self._parameters.slicer.margin**2
         forward = aligned_zeros(round_up(self.taps, PADDING), complex)
-        matrices = (aligned_zeros((rows, round_up(size, PADDING)), complex) for rows in (size, 2))
-        state = equaliser.State(forward, *np.zeros((2, self.feedback), complex), *matrices, progress)
+        inverse, vectors = (aligned_zeros((rows, round_up(size, PADDING)), complex) for rows in (size, 2))
+        feedback, symbols = np.zeros((2, self.feedback), complex)
+        state = equaliser.State(forward, feedback, symbols, inverse, vectors, progress)
         line = np.zeros(self.taps - self.samples_per_symbol, complex)
         return _State(state, {"line": line} | dict.fromkeys(("known", "held", "preamble"), _NOTHING))
 
@@ -246,7 +247,7 @@ def _placed(known: Array, symbols: Array, start: int) -> Array:
     """`known`, with these symbols from `start` on, and UNKNOWN in any gap."""
     if not len(symbols):
         return known
-    result = np.r_[known, np.full(max(0, start + len(symbols) - len(known)), UNKNOWN, complex)]
+    result: Array = np.r_[known, np.full(max(0, start + len(symbols) - len(known)), UNKNOWN, complex)]
     result[start : start + len(symbols)] = symbols
     return result
 

@@ -53,8 +53,10 @@ class IIRFilter(LeastSquares):
 
     def _allocate(self, layout: Layout) -> iir.State:
         matrices = self._matrices(layout)
-        lines = (new_lines(layout.channels, layout.references, reach, layout.dtype) for reach in self._reaches.values())
-        return iir.State(self._core(layout), *lines, *matrices)
+        inputs, outputs = (
+            new_lines(layout.channels, layout.references, reach, layout.dtype) for reach in self._reaches.values()
+        )
+        return iir.State(self._core(layout), inputs, outputs, *matrices)
 
     @property
     def _reaches(self) -> dict[str, int]:

@@ -69,7 +69,7 @@ class Standalone(Algorithm[State]):
             super().__setattr__(name, value)
             return
         with self._lock:
-            self._parameters = self._with(name, value)._parameters
+            self._parameters = self._changed(name, value)._parameters
             super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -116,7 +116,7 @@ class Stateful(Algorithm[State]):
             super().__setattr__(name, value)
         else:
             with self._alone():
-                changed = self._with(name, value)
+                changed = self._changed(name, value)
                 if self._stream is not None:
                     self._stream.configure(changed)
                 self._parameters = changed._parameters

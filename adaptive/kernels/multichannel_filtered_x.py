@@ -12,13 +12,13 @@ from typing import NamedTuple
 from ..compiler.arrays import Array
 from ..compiler.denormals import flush_denormals, restore_denormals
 from ..compiler.jit import inline, kernel
-from ..compiler.simd import pointer
+from ..compiler.simd import fma, head, lanes, like, load, pointer, store, zeros
 from ..dsp.correlate import add_correlation
 from . import step_size
 from .delay_line import CHUNK, Rows, let_go, row, rows_of, take_in
 from .signals import Signals, Span, span_of
 from .step_size import Step
-from .transversal import Channel, Core, Shape, move_along, output_of, power, renew, span
+from .transversal import Channel, Core, Shape, output_of, power, renew, span
 
 FREEZE, ADAPT, LOOK = range(3)  # LOOK takes one frame and changes nothing that lasts
 
@@ -87,17 +87,29 @@ def _filter(chunk: Span, state: State, parameters: Parameters, adapt: bool) -> N
         primary = estimate = error = 0.0
         for m in range(microphones):
             i = m * chunk.stride + n
-            d, y = chunk.d[i], output_of(rows_of(state.paths, m), drives, n, length)
+            d, y = chunk.d[i], output_of(rows_of(state.paths, m), drives, n, length).real
             chunk.y[i], chunk.e[i] = y, d - y
             primary, estimate, error = primary + d * d, estimate + y * y, error + (d - y) ** 2
         if adapt:
             line_power += _power_at(state.filtered, n + taps - 1)
             step = step_size.steps(parameters.step, levels, span(channel), line_power, primary)
-            for m in range(microphones):
-                move_along(weights, step * chunk.e[m * chunk.stride + n], rows_of(state.filtered, m), n, taps)
+            _update(weights, like(chunk.e[0], step), chunk, state.filtered, n, taps)
             step_size.observe_powers(levels, line_power / span(channel), primary, estimate, error)
             renew(channel, step_size.is_levelled(parameters.step))
             line_power = max(0.0, line_power - _power_at(state.filtered, n))
+
+
+@inline
+def _update(weights: Rows, step: float, chunk: Span, filtered: Array, n: int, taps: int) -> None:
+    """The microphones are summed in registers, so that each weight is stored once."""
+    block = zeros(weights.first, 4)
+    for j in range(weights.references):
+        w = row(weights, j, 0)
+        for k in range(0, taps, lanes(block)):
+            gradient = zeros(w, 4)
+            for m in range(len(filtered)):
+                gradient = fma(chunk.e[m * chunk.stride + n], load(row(rows_of(filtered, m), j, n), k, block), gradient)
+            store(w, k, fma(step, head(gradient, taps - k), load(w, k, block)))
 
 
 @inline

@@ -4,13 +4,13 @@ import argparse
 import functools
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from adaptive import ALGORITHMS
-from adaptive.compiler.arrays import aligned_zeros
+from adaptive import ALGORITHMS, Equaliser, FixedLMS, MultichannelFilteredXLMS
+from adaptive.compiler.arrays import Array, aligned_zeros
 from adaptive.compiler.peak import multiply_adds
 from adaptive.errors import require_count
 
@@ -23,6 +23,9 @@ _FAMILY_TAPS = 128
 _AUDIO_RATE = 48000
 _ROUNDS = 5
 _ROUND_SECONDS = 0.02
+_SPECIALISTS = {FixedLMS.name: "int16", Equaliser.name: "complex128", MultichannelFilteredXLMS.name: None}  # precisions
+_NAMES = (*ALGORITHMS, *_SPECIALISTS)
+_SHORT = ("rls", "iir", Equaliser.name)  # whose cost or start grows with the square of the taps
 _LMS_KERNEL = (
     "nlms",
     "lms",
@@ -40,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--algorithm",
         nargs="+",
-        choices=ALGORITHMS,
+        choices=_NAMES,
         metavar="NAME",
         help=f"default: nlms in full, then every other at {_FAMILY_TAPS} taps",
     )
@@ -62,12 +65,14 @@ def run(arguments: argparse.Namespace) -> Report:
     cases = [
         (name, taps, precision, block)
         for name in arguments.algorithm or ["nlms"]
-        for precision in arguments.precision
-        for taps in arguments.taps or (_TAPS[:3] if name == "rls" else _TAPS)
+        for precision in _precisions(name, arguments.precision)
+        for taps in arguments.taps or (_TAPS[:3] if name in _SHORT else _TAPS)
         for block in arguments.block
     ]
     if not (arguments.algorithm or arguments.taps):
-        cases += [(name, _FAMILY_TAPS, arguments.precision[0], 4096) for name in ALGORITHMS if name != "nlms"]
+        cases += [
+            (name, _FAMILY_TAPS, _precisions(name, arguments.precision)[0], 4096) for name in _NAMES if name != "nlms"
+        ]
     peaks = {precision: peak(precision) for precision in arguments.precision}
     rows = []
     with progress_bar("Measuring", len(cases)) as advance:
@@ -91,7 +96,7 @@ def run(arguments: argparse.Namespace) -> Report:
         f"{', '.join(f'{name} {value / 1e9:.0f}' for name, value in peaks.items())}."
     ]
     lines.append(
-        f"{'algorithm':14}{'taps':>6}  {'precision':11}{'block':>6}{'M samples/s':>13}{'x 48 kHz':>10}{'of peak':>9}"
+        f"{'algorithm':24}{'taps':>6}  {'precision':11}{'block':>6}{'M samples/s':>13}{'x 48 kHz':>10}{'of peak':>9}"
     )
     lines += [_line(**row) for row in rows]
     return Report(lines, {"peak_multiply_adds": peaks, "results": rows})
@@ -104,11 +109,37 @@ def peak(precision: str) -> float:
 
 
 def samples_per_second(name: str, taps: int, precision: str, block: int) -> float:
-    adaptive_filter, random = ALGORITHMS[name](taps), np.random.default_rng(0)
-    x = random.standard_normal(max(block, 2**16)).astype(precision)
-    d = 0.5 * x + 0.01 * random.standard_normal(len(x)).astype(precision)
+    process, x, d = _job(name, taps, precision, max(block, 2**16))
     calls = itertools.cycle([(x[n : n + block], d[n : n + block]) for n in range(0, len(x) - block + 1, block)])
-    return _best_rate(lambda: len(adaptive_filter.process(*next(calls)).error))
+    return _best_rate(lambda: len(process(*next(calls)).estimate))
+
+
+def _precisions(name: str, asked: Sequence[str]) -> Sequence[str]:
+    own = _SPECIALISTS.get(name)
+    return [own] if own else [each for each in asked if name in ALGORITHMS or each.startswith("float")] or ["float32"]
+
+
+def _job(name: str, taps: int, precision: str, frames: int) -> tuple[Callable[[Array, Array], Any], Array, Array]:
+    """A filter's `process`, and signals for it. Noise is controlled with two loudspeakers and two microphones."""
+    x, hiss = np.random.default_rng(0).standard_normal((2, frames))
+    d = 0.5 * x + 0.01 * hiss
+    if name == Equaliser.name:
+        sent, equaliser = (
+            np.sign(x) + 1j * np.sign(hiss),
+            Equaliser(taps, constellation=[1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j]),
+        )
+        received = sent + 0.3 * np.roll(sent, 1) + 0.01 * x[::-1]
+        equaliser.process(received, sent)
+        return lambda samples, _: equaliser.process(samples), received, sent
+    process: Callable[[Array, Array], Any]
+    if name == FixedLMS.name:
+        process, x, d = FixedLMS(taps).process, 500 * x, 500 * d
+    elif name == MultichannelFilteredXLMS.name:
+        paths = np.multiply.outer(0.5 ** np.arange(32), np.eye(2) + 0.2)
+        process, d = MultichannelFilteredXLMS(taps, secondary_path=paths).process, np.column_stack([d, -d])
+    else:
+        process = ALGORITHMS[name](taps).process
+    return process, x.astype(precision), d.astype(precision)
 
 
 def _best_rate(job: Callable[[], int]) -> float:
@@ -134,6 +165,6 @@ def _line(
 ) -> str:
     share = "" if share_of_peak is None else f"{share_of_peak:.0%}"
     return (
-        f"{algorithm:14}{taps:6}  "
+        f"{algorithm:24}{taps:6}  "
         f"{precision:11}{block:6}{samples_per_second / 1e6:13.2f}{times_real_time:10,.0f}{share:>9}"
     )

@@ -153,11 +153,14 @@ def _with_one_filter(arguments: argparse.Namespace, stream: Stream) -> tuple[Rep
 
 
 def _built(arguments: argparse.Namespace, rate: float | None) -> Filter[Any]:
-    is_audio = (rate or 0) >= _AUDIO_RATE and arguments.algorithm != "rls"
+    is_audio = (rate or 0) >= _AUDIO_RATE and arguments.algorithm not in ("rls", "iir")
     return algorithm.build(arguments, _AUDIO_TAPS if is_audio else _OTHER_TAPS)
 
 
 def _loaded(arguments: argparse.Namespace) -> Filter[Any]:
     if algorithm.is_named(arguments) or arguments.taps is not None:
         raise AdaptiveError("A loaded filter keeps its own settings: leave out --algorithm, --taps, --mu and --set.")
-    return load(arguments.load)
+    loaded = load(arguments.load)
+    if not isinstance(loaded, Filter) or loaded.name == "fixed":
+        raise AdaptiveError(f"{arguments.load} holds a filter that runs only from Python: {loaded.name}.")
+    return loaded
