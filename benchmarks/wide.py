@@ -21,7 +21,7 @@ FLOOR = "import numba\n@numba.njit(cache=True)\ndef one():\n    return 1\none()\
 
 
 def filter_job(name):
-    taps = 32 if name in ("rls", "lattice") else 512
+    taps = 32 if name in ("rls", "lattice", "iir") else 512
     words = ["filter", "d.wav", "-r", "x.wav", "--algorithm", name, "--taps", str(taps)]
     return lambda x, d: ALGORITHMS[name](taps).process(x, d), words
 

@@ -22,14 +22,14 @@ from .inverse import confine, downdate, project
 from .one_sample import take_sample
 from .rls import trust
 from .signals import Signals, Span
-from .step_size import TICK
-from .transversal import Channel, Core, Shape, account, power, walk
+from .step_size import TICK, fit_weight
+from .transversal import Channel, Core, Shape, account, power, span, walk
 
 RADIUS = 0.9999  # of the circle that holds the poles
 _HALVINGS = 10  # of a step, before it is dropped
 _PRIOR = 0.3  # the inverse of each a's presumed variance about zero
 _CAUTION = 3.0  # and of the most that it may be uncertain by, which limits its steps
-_LOUD, _BURST = 4.0, 25.0  # times the primary's power: over the last ticks, and in one sample
+_LOUD, _BURST = 3.0, 25.0  # times the primary's power: over the last ticks, and in one sample
 _LEAST_ENERGY = 1e-10  # of a gradient's: P spans no more than double precision can hold
 
 
@@ -144,8 +144,12 @@ def _update(
     inputs, outputs = rows_of(state.filtered_inputs, channel.number), rows_of(state.filtered_outputs, channel.number)
     g, z = pointer(state.vectors[channel.number, 0], 0), pointer(state.vectors[channel.number, 1], 0)
     weight, presumed_b = trust(channel, parameters.eps, line_power, d)  # an energy, in every direction
-    noise = weight * (levels.recent.error + power_of(d - y))
-    presumed_a = _CAUTION * noise if parameters.eps == 0 else presumed_b
+    noise = levels.recent.error + power_of(d - y)
+    # In the units of a sample at the reference's usual level, so that the poles hold while it fades.
+    usual_weight = fit_weight(
+        levels, span(channel), max(line_power, span(channel) * levels.peak_reference), power_of(d)
+    )
+    presumed_a = _CAUTION * usual_weight * noise if parameters.eps == 0 else presumed_b
     for r in range(inputs.references):
         first, past_y, past_v = r * (poles + taps), row(outputs, r, n), row(inputs, r, n + poles + 1)
         least_a = max(presumed_a, _LEAST_ENERGY * energy(past_y, poles)) or presumed_b
@@ -160,7 +164,7 @@ def _update(
         step[i] = z[i] * (scaling * (d - y))
     downdate(inverse, z, scaling, 1 / parameters.forgetting)
     if parameters.eps == 0:
-        _add_prior(channel, inverse, poles, _PRIOR * (1 - parameters.forgetting) * noise, step)
+        _add_prior(channel, inverse, poles, _PRIOR * (1 - parameters.forgetting) * weight * noise, step)
     _move_within_circle(channel, poles, step, z)
 
 

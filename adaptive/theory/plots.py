@@ -85,7 +85,7 @@ def plot_constellation(
     if constellation is not None:
         axes.plot(np.real(np.ravel(constellation)), np.imag(np.ravel(constellation)), "+", color="C3", label="sent")
     axes.set(xlabel="in phase", ylabel="quadrature", title="Constellation", aspect="equal")
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return axes
 
 
