@@ -33,12 +33,12 @@ class EdfFile(Recording):
             declared = self._read_header()
         except (ValueError, IndexError, ZeroDivisionError, OverflowError) as error:
             raise AdaptiveError(f"{path} is not EDF or BDF, or its header is damaged.") from error
+        # A recorder that stopped abruptly leaves -1 in the header, or the count at which it last wrote that.
         self._records = (path.stat().st_size - self._header_bytes) // self._record_bytes
         if self._records < declared:
             raise AdaptiveError(
                 f"{path} is truncated: it holds {self._records} of {declared} records, so copy it again."
             )
-        self._records = self._records if declared < 0 else declared  # -1: the recorder never came back to say
         if not self._signals:
             raise NoSignalError(f"{path} holds annotations and no samples: name the recording that they belong to.")
         if self._records <= 0:

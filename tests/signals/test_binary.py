@@ -42,6 +42,13 @@ def test_real_files_read_as_in_mne(name):
     np.testing.assert_allclose(signal.read()[:, :60], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("count", [b"-1", b"0", b"12"])
+def test_an_edf_with_a_stale_count_of_records_is_read_whole(tmp_path, count):
+    whole = (SAMPLES / "eeg.edf").read_bytes()
+    (path := tmp_path / "a.edf").write_bytes(whole[:236] + count.ljust(8) + whole[244:])
+    np.testing.assert_array_equal(open_signal(path).read(), open_signal(SAMPLES / "eeg.edf").read())
+
+
 def test_a_damaged_edf_gives_a_clear_error(tmp_path):
     whole, rng = (SAMPLES / "eeg.edf").read_bytes(), np.random.default_rng(1)
     (path := tmp_path / "a.edf").write_bytes(whole[:-1000])
