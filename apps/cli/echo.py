@@ -14,6 +14,7 @@ _READ_AHEAD = 10.0  # seconds of far end, at most: drift of 100 ppm takes 28 hou
 _MOST_DRIFT = 1e-3  # a shorter file needs no more than this share of itself
 _SWAPPED = 0.125  # seconds of advance: more than drift or two microphones account for, with the margin of a shift
 _PATH_SECONDS = 0.256  # that a named filter covers, unless told
+_RLS_TAPS = 256  # its cost grows with their square
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,13 +30,15 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         "--linear", action="store_true", help="only subtract, and do not suppress: for speech recognition"
     )
     algorithm.add_arguments(
-        parser, f"the length of the echo path after its delay (default: {1e3 * _PATH_SECONDS:g} ms)"
+        parser,
+        f"the length of the echo path after its delay (default: {1e3 * _PATH_SECONDS:g} ms; {_RLS_TAPS} taps for rls)",
     )
 
 
 def cleaner(arguments: argparse.Namespace, rate: float) -> EchoCanceller:
     is_chosen = algorithm.is_named(arguments) or arguments.taps is not None
-    chosen = algorithm.build(arguments, round(_PATH_SECONDS * rate)) if is_chosen else None
+    taps = _RLS_TAPS if arguments.algorithm == "rls" else round(_PATH_SECONDS * rate)
+    chosen = algorithm.build(arguments, taps) if is_chosen else None
     return EchoCanceller(rate, linear=arguments.linear, filter=chosen)
 
 

@@ -16,7 +16,11 @@ class Meter:
     """Counts frames and energy. If `detailed`, it also keeps the start of the stream and its level over time."""
 
     def __init__(self, *, detailed: bool) -> None:
-        self.frames, self.energy, self._detailed = 0, 0.0, detailed
+        self.frames, self._detailed = 0, detailed
+        # Sums are taken about the first frame, so that an offset costs no precision.
+        self._first: Array = np.zeros(1)
+        self._sums: Array = np.zeros(1)
+        self._squares = 0.0
         self._kept: list[Array] = []
         self._envelope: Array = np.zeros(0)
         self._step = _SHORTEST_STEP
@@ -25,9 +29,14 @@ class Meter:
         for block in blocks:
             if self._detailed and len(block):
                 self._keep(block)
-            self.frames += len(block)
-            self.energy += float(np.einsum("ij,ij->", block, block.conj()).real)
+            if len(block):
+                self._count(block)
             yield block
+
+    @property
+    def energy(self) -> float:
+        """About each channel's mean: a sensor's offset would hide any change."""
+        return max(self._squares - float(np.vdot(self._sums, self._sums).real) / max(self.frames, 1), 0.0)
 
     @property
     def excerpt(self) -> Array:
@@ -40,6 +49,14 @@ class Meter:
         return starts + counts / 2, 10 * np.log10(
             np.maximum(self._envelope / counts, 1e-12 * self._envelope.max() / self._step + 1e-300)
         )
+
+    def _count(self, block: Array) -> None:
+        if not self.frames:
+            self._first = block[0].copy()
+        rows = np.subtract(block.T, self._first[:, None], order="C")
+        self.frames += len(block)
+        self._sums = self._sums + rows.sum(axis=1)
+        self._squares += float(np.einsum("ij,ij->", rows, rows.conj()).real)
 
     def _keep(self, block: Array) -> None:
         if (room := _EXCERPT_SAMPLES // block.shape[1] - self.frames) > 0:

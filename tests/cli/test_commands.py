@@ -60,7 +60,7 @@ def test_filter_writes_what_the_library_computes(named):
     expected = NLMS(512).process(x, d).error if named else cancel(d, x)
     assert (summary["algorithm"], summary["taps"]) == ("nlms" if named else "kalman", 512)
     np.testing.assert_allclose(read("clean.wav"), expected, atol=0.51 / 32768)
-    assert summary["reduction_db"] == pytest.approx(db(read("noisy.flac"), expected), abs=0.01)
+    assert summary["reduction_db"] == pytest.approx(10 * np.log10(d.var() / expected.var()), abs=0.01)
     assert soundfile.info("clean.wav").subtype == "PCM_16"
     assert Path("plot.png").read_bytes().startswith(b"\x89PNG")
 
@@ -139,6 +139,12 @@ def test_echo_takes_a_filter_by_name():
     figures("echo", "room.flac", "-r", "echo_far.flac", "-o", "near.wav", "--linear", "--taps", 1024, "--mu", 0.3)
     expected = cancel_echo(read("room.flac"), read("echo_far.flac"), 16000, linear=True, filter=NLMS(1024, mu=0.3))
     assert db(read("near.wav") - expected, expected) < -30
+
+
+def test_echo_gives_rls_a_length_that_it_takes():
+    for name in "room", "echo_far":
+        soundfile.write(f"{name}.wav", read(f"{name}.flac")[:8000], 16000)
+    assert figures("echo", "room.wav", "-r", "echo_far.wav", "-o", "near.wav", "--algorithm", "rls")["frames"] == 8000
 
 
 def test_echo_follows_drift_until_the_far_end_comes_after_its_echo():
@@ -256,6 +262,12 @@ def test_filter_works_under_an_offset():
     np.save("x.npy", x), np.save("d.npy", 5000 + np.convolve(x, [1, 0.5])[:8000] + 0.01 * rest)
     figures("filter", "d.npy", "-r", "x.npy", "-o", "e.npy")
     np.testing.assert_allclose(np.load("e.npy")[4000:], 5000, atol=0.2)
+
+
+def test_an_offset_does_not_hide_how_far_the_level_fell():
+    wanted, x = np.random.default_rng(0).standard_normal((2, 20000), np.float32)
+    np.save("lead.npy", np.c_[30000 + wanted + 3 * x, x])
+    assert figures("filter", "lead.npy", "-r", 2, "-o", "clean.npy")["reduction_db"] == pytest.approx(10, abs=0.5)
 
 
 def test_a_file_of_settings_or_a_loaded_filter_is_never_replaced():
