@@ -5,8 +5,9 @@ import numpy as np
 from scipy.signal import find_peaks, resample_poly
 
 from adaptive.apps import cancel
-from benchmarks.common import print_table, ratio_db
+from benchmarks.common import print_table
 from benchmarks.recordings import DATA
+from scenes.levels import db
 
 EEG_RATE, ECG_RATE = 128, 250
 SETTLED = 10 * EEG_RATE
@@ -42,7 +43,7 @@ def blinks():
 
     def snr(method, artefact):
         error = cleaned(method, brain + np.outer(artefact, SHARES)) - brain
-        return min(ratio_db(*pair) for pair in zip(brain[SETTLED:].T, error[SETTLED:].T, strict=True))
+        return min(db(*pair) for pair in zip(brain[SETTLED:].T, error[SETTLED:].T, strict=True))
 
     rows = [[f"{name}: SNR, dB", *(snr(each, path) for each in BLINK_METHODS.values())] for name, path in paths.items()]
     peaks = find_peaks(eye, height=200, distance=EEG_RATE // 2)[0]
@@ -74,7 +75,7 @@ def foetal():
     for name, leads in methods.items():
         found = beats(leads[ECG_RATE:, 0], 0.33) + ECG_RATE
         hits = (abs(foetus[:, None] - found).min(axis=1) <= 0.02 * ECG_RATE)[foetus > ECG_RATE]
-        sizes = (ratio_db(mean_beat(leads, at), mean_beat(abdomen, at)) for at in (mother, clear))
+        sizes = (db(mean_beat(leads, at), mean_beat(abdomen, at)) for at in (mother, clear))
         rows.append([name, *sizes, f"{hits.sum()} of {len(hits)}"])
     print_table(["", "Mother's QRS, dB", "Foetal QRS, dB", "Foetal beats found in lead 1"], rows)
 

@@ -9,8 +9,6 @@ import numpy as np
 import soundfile
 
 from benchmarks.recordings import DATA
-from scenes.levels import at_level as at_level
-from scenes.levels import db as ratio_db  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -22,11 +22,12 @@ from pystoi import stoi
 from scipy.signal import resample_poly
 
 from adaptive.apps import Denoiser, denoise
+from benchmarks.recordings import DATA
 from scenes.levels import at_level, db, gain
 from scenes.rooms import filtered
 from scenes.sources import RATE, excerpt
 
-from .common import DATA, advance, fastest, pcm_frames, print_table, read
+from .common import advance, fastest, pcm_frames, print_table, read
 
 LENGTH = 12 * RATE
 SETTLED = slice(2 * RATE, None)

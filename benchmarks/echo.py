@@ -18,8 +18,10 @@ from scipy.signal import correlate, fftconvolve
 
 from adaptive import NLMS
 from adaptive.apps.echo import cancel_echo
-from benchmarks.common import DATA, advance, at_level, fastest, pcm_frames, print_table, ratio_db, read
+from benchmarks.common import advance, fastest, pcm_frames, print_table, read
+from benchmarks.recordings import DATA
 from scenes.calls import random_call
+from scenes.levels import at_level, db
 from scenes.sources import RATE
 
 LENGTH, ONSET = 14 * RATE, 6 * RATE  # near-end talk and the path change start at ONSET
@@ -135,7 +137,7 @@ def sdr(speech, out, taps=512, lead=32):
     autocorrelation = correlate(speech, speech)[lags]
     autocorrelation[0] *= 1 + 1e-9
     target = fftconvolve(speech, solve_toeplitz(autocorrelation, correlate(out, speech)[lags]))[: len(out)]
-    return ratio_db(target, out - target)
+    return db(target, out - target)
 
 
 @functools.cache
@@ -151,7 +153,7 @@ def scores(scene, out):
         yield "SDR dB", sdr(scene.near[ONSET:], out[ONSET:])
         yield "PESQ", pesq(RATE, scene.near[ONSET:], out[ONSET:], "wb")
     elif not is_double:
-        yield "ERLE dB", min(MOST_ERLE_DB, ratio_db(scene.mic[SETTLED:], out[SETTLED:]))
+        yield "ERLE dB", min(MOST_ERLE_DB, db(scene.mic[SETTLED:], out[SETTLED:]))
     if scene.name.startswith("Real"):
         opinion = aecmos()(
             {"lpb": scene.far, "mic": scene.mic, "enh": np.clip(out, -1, 1)}, "dt" if is_double else "st"

@@ -16,7 +16,7 @@ from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import pointer
 from adaptive.dsp import fft
 from adaptive.learning import AdalineRegressor
-from benchmarks.common import ROOT, fastest, print_table, ratio_db
+from benchmarks.common import ROOT, fastest, print_table
 from benchmarks.peers import (
     MU,
     SMALL_STEP,
@@ -33,6 +33,7 @@ from benchmarks.peers import (
     nanoseconds,
     problem,
 )
+from scenes.levels import db
 from scenes.links import PROAKIS, link, mmse, qam
 
 PATH = np.r_[np.zeros(8), 0.8 ** np.arange(24)]
@@ -162,7 +163,7 @@ def side_by_side(taps=128, frames=200000):
 
     def depth(name, other):
         residue, echo = left(name, coloured, dense, other)
-        return f"{ratio_db(echo[frames // 2 :], residue[frames // 2 :]):.0f}"
+        return f"{db(echo[frames // 2 :], residue[frames // 2 :]):.0f}"
 
     rows = [
         [

@@ -13,10 +13,11 @@ from scipy import signal
 
 from adaptive import NLMS
 from adaptive.apps import remove_hum
+from benchmarks.recordings import DATA
 from scenes.levels import db
 from scenes.mains import MUSIC, buzz_under, chords, eeg_like, hum
 
-from .common import DATA, fastest, print_table
+from .common import fastest, print_table
 from .hum_signals import CASE_RATE, CASES, RECORDINGS, case, line_scores, load, output_snr
 
 FOLDER = DATA / "biosignals"

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from adaptive import NLMS
 from adaptive.apps.cli.bench import peak
 from benchmarks import peers
-from benchmarks.common import ROOT, fastest, peak_megabytes, print_table, ratio_db
+from benchmarks.common import ROOT, fastest, peak_megabytes, print_table
+from scenes.levels import db
 
 TAPS = (8, 32, 33, 77, 128, 300, 512, 1000, 2048, 3001, 8192, 16384)
 PEERS = {
@@ -37,7 +38,7 @@ def by_taps():
     for taps, row in zip(TAPS, times, strict=True):
         x, d = peers.problem(taps, 2**17)
         single, *others = fastest(*(partial(ours, x.astype(t), d.astype(t), taps) for t in ("f4", "f8", "c8")))
-        agreement = ratio_db(d, ours(x, d, taps, eps=1e-6)[0] - PEERS["C"](x, d, taps))
+        agreement = db(d, ours(x, d, taps, eps=1e-6)[0] - PEERS["C"](x, d, taps))
         shares = [f"{share:.0%}" for share in (2e9 * taps / row[0] / machine, *(single / np.array(others)))]
         rows.append(
             [

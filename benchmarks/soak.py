@@ -4,7 +4,8 @@ import numpy as np
 from scipy.signal import oaconvolve
 
 from adaptive import NLMS
-from benchmarks.common import print_table, ratio_db
+from benchmarks.common import print_table
+from scenes.levels import db
 
 STRETCH, STRETCHES, CHECKED = 10**7, 100, 12000
 MU, EPS = 0.5, 1e-14
@@ -32,9 +33,9 @@ def soak(taps):
         textbook.process(x[:-CHECKED], d[:-CHECKED])
         expected = recursion(x[1 - taps - CHECKED :], d[-CHECKED:], textbook.weights.astype(float))
         found = textbook.process(x[-CHECKED:], d[-CHECKED:]).error
-        agreements.append(ratio_db(1e5 * d[-CHECKED:][quiet], 1e5 * (found - expected)[quiet]))
+        agreements.append(db(1e5 * d[-CHECKED:][quiet], 1e5 * (found - expected)[quiet]))
         default.process(x, d)
-        misalignments.append(ratio_db(default.weights - path, path))
+        misalignments.append(db(default.weights - path, path))
     return [taps, agreements[0], min(agreements), agreements[-1], max(misalignments)]
 
 

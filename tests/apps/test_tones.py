@@ -6,7 +6,7 @@ import soundfile
 from scipy.signal import lfilter
 
 from adaptive.apps.denoiser.tones import MOST_TONES, ToneCanceller
-from benchmarks.common import at_level, ratio_db
+from scenes.levels import at_level, db
 from scenes.mains import coloured, hum
 from tests.recordings import recording
 
@@ -29,7 +29,7 @@ def tone(hertz, wander, levels, rate=RATE):
 
 
 def snr(clean, out, rate=RATE):
-    return ratio_db(clean[2 * rate :], (out - clean)[2 * rate :])
+    return db(clean[2 * rate :], (out - clean)[2 * rate :])
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_stronger_hum_at_the_other_mains_is_never_subtracted_twice():
     strong = sum(0.04 / h * np.sin(2 * np.pi * 50 * h * seconds) for h in (1, 2, 3, 5)) * (seconds > 4)
     out = canceller.process(np.float32(speech + strong + 0.003 * np.sin(2 * np.pi * 60 * seconds)))
     assert canceller.mains == 50
-    assert ratio_db(strong[9 * RATE :], (out - speech)[9 * RATE :]) > 17
+    assert db(strong[9 * RATE :], (out - speech)[9 * RATE :]) > 17
 
 
 def test_hum_that_begins_late_is_soon_found():
