@@ -7,8 +7,8 @@ eye is open. While it is closed a trained equaliser holds its weights, and an un
 modulus: target = R * y / |y| (Godard, 1980, with p = 1).
 
 Until the eye has been open for a while the update is recursive least squares, which a spectral null does not slow.
-After that it is normalised LMS. A second-order loop turns c by the phase of y against the symbol or, where
-decisions mean nothing, by that of the power of y which strips the modulation.
+After that it is normalised LMS. A second-order loop turns c along the gradient of |e|^2 or, where
+decisions mean nothing, by the phase of the power of y which strips the modulation.
 """
 
 import math
@@ -107,9 +107,10 @@ def equalise(line: Array, known: Array, y: Array, chosen: Array, state: State, p
         u, carrier = pointer(line, n * spacing), progress.carrier
         for k in range(taps - spacing, taps):
             progress.power += (power_of(u[k]) - progress.power) * (1 / (taps + 4 * spacing))
-        output = dot(w, u, taps) * carrier.conjugate()
+        output = forward = dot(w, u, taps) * carrier.conjugate()
+        forward_power = 1.0  # it holds the symbol, and all that the feedback removes
         for k in range(fed_back):
-            output += b[k] * s[k]
+            output, forward_power = output + b[k] * s[k], forward_power + power_of(b[k])
         index = _nearest(slicer, output)
         y[n], chosen[n] = output, index
         is_known = n < len(known) and known[n].real != UNKNOWN
@@ -128,9 +129,9 @@ def equalise(line: Array, known: Array, y: Array, chosen: Array, state: State, p
             _least_squares(state, u, taps, symbol - output, MEMORY, True)
         elif not progress.locked and progress.taught < _TAUGHT * size:
             _blind_step(state, u, parameters, output)
-        lead = (
-            (output * symbol.conjugate()).imag if is_sure else 0.0 if progress.locked else _blind_lead(slicer, output)
-        )
+        lead = ((output - symbol) * forward.conjugate()).imag / forward_power
+        if not is_sure:
+            lead = 0.0 if progress.locked else _blind_lead(slicer, output)
         _turn(progress, lead, parameters.bandwidth * (1.0 if progress.locked else progress.grip))
         for k in range(fed_back - 1, -1, -1):
             s[k] = s[k - 1] if k else symbol
