@@ -66,7 +66,7 @@ def _strongest_path(samples: Array, symbols: Array, turns: bool) -> tuple[int, f
     length, lags = segments * _SEGMENT, min(MAX_LATENESS + 1, len(samples))
     sent = np.pad(symbols, (0, length - len(symbols))).conj().reshape(segments, _SEGMENT)
     padded = np.pad(samples, ((0, length + lags), (0, 0)))
-    windows = sliding_window_view(padded, lags, axis=0)[:length].copy().reshape(segments, _SEGMENT, -1)
+    windows = sliding_window_view(padded, lags, axis=0)[:length].reshape(segments, _SEGMENT, -1)
     parts = (sent[:, None] @ windows)[:, 0]
     spectra = np.fft.fft(parts, 4 * segments, axis=0) if turns else parts.sum(axis=0, keepdims=True)
     powers = (spectra.real**2 + spectra.imag**2).reshape(len(spectra), -1, lags).sum(axis=1)
