@@ -11,7 +11,7 @@ from ..stream import BlockCleaner
 from .channel import Channel
 from .findings import DenoiseFindings, ReferenceUse
 from .framing import framing_for
-from .meter import ReductionMeter
+from .meter import ReductionMeter, reduction_db
 
 if TYPE_CHECKING:
     from .reference import ReferencedChannel
@@ -43,11 +43,10 @@ class Denoiser(BlockCleaner):
 
     def findings(self) -> DenoiseFindings:
         """The noise reduction, the tones, and what is made of the reference."""
-        reductions = [found for meter in self._meters if (found := meter.decibels()) is not None]
         cancellers = [channel.tones for channel in self._channels]
         best = min(self._referenced, key=lambda channel: get_args(ReferenceUse).index(channel.use), default=None)
         return DenoiseFindings(
-            noise_reduction_db=sum(reductions) / max(len(reductions), 1),
+            noise_reduction_db=reduction_db(self._meters),
             mains=next((each.mains for each in cancellers if each.mains), None),
             tones=tuple(sorted({round(hertz): hertz for each in cancellers for hertz in each.tones}.values())),
             reference_use=best.use if best else None,

@@ -8,7 +8,7 @@ ReferenceUse = Literal["cancelling", "holds the voice", "too late", "unrelated"]
 
 @dataclass(frozen=True)
 class DenoiseFindings:
-    """Of several channels: the mean reduction, all tones, and the reference as the best-served channel finds it."""
+    """Of several channels: the joint reduction, all tones, and the reference as the best-served channel finds it."""
 
     noise_reduction_db: float  # an estimate of how far the SNR has risen, over the stream so far
     mains: int | None  # 50 or 60, if hum was found

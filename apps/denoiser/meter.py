@@ -7,6 +7,7 @@ If the network's gain g is the Wiener gain of a band of power P, and G is applie
 The error holds both the noise that is left and the harm to the voice, so suppressing more does not flatter it.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -26,17 +27,18 @@ class ReductionMeter:
     """Sums the noise that came in and the error that went out."""
 
     def __init__(self) -> None:
-        self._sums = np.zeros(2)
-        self._accumulate = bind(_accumulate, np.empty(0, REPORT), self._sums)
+        self.sums = np.zeros(2)
+        self._accumulate = bind(_accumulate, np.empty(0, REPORT), self.sums)
 
     def observe(self, report: Array) -> None:
         """Take in a suppressor's report."""
-        self._accumulate(report, self._sums)
+        self._accumulate(report, self.sums)
 
-    def decibels(self) -> float | None:
-        """None before any sound."""
-        noise, error = self._sums
-        return float(10 * np.log10(noise / (error + TINY))) if noise > TINY else None
+
+def reduction_db(meters: Iterable[ReductionMeter]) -> float:
+    """Over all channels together, so that a nearly silent one counts for little. Zero before any sound."""
+    noise, error = sum((meter.sums for meter in meters), np.zeros(2))
+    return float(10 * np.log10(noise / (error + TINY))) if noise > TINY else 0.0
 
 
 @inline

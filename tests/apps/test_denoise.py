@@ -259,3 +259,11 @@ def test_real_noise_falls(name):
     noise = soundfile.read(recording(f"noise/{name}.flac"))[0][: len(speech)]
     noisy = speech + noise * speech.std() / noise.std()
     assert snr(denoise(noisy, RATE), speech) > snr(noisy, speech) + 4
+
+
+def test_a_nearly_silent_channel_does_not_flatter_the_figure():
+    voice, hiss = talker(0, 3), np.random.default_rng(0).standard_normal((2, 3 * RATE))
+    noisy, one, two = voice + voice.std() / 3 * hiss[0], Denoiser(RATE), Denoiser(RATE)
+    one.whole(noisy)
+    two.whole(np.c_[noisy, 1e-3 * voice.std() * hiss[1]])
+    assert two.findings().noise_reduction_db == pytest.approx(one.findings().noise_reduction_db, abs=0.1)

@@ -126,7 +126,7 @@ def _require_whole_matroska(file: BinaryIO, end: int) -> None:
 
     An element has a name and a size, and the leading zeros of each give its width.
     """
-    place = 0
+    place, is_sized = 0, False
     while place < end:
         head = bytes_at(file, place, 12).ljust(18, b"\1")
         name = head[: 9 - head[0].bit_length()]
@@ -138,6 +138,8 @@ def _require_whole_matroska(file: BinaryIO, end: int) -> None:
         if name == _SEGMENT and size != unknown:
             if place + size > end:
                 raise TruncatedError
-            end = place + size
+            end, is_sized = place + size, True
         elif name not in (_SEGMENT, _CLUSTER):
             place += size
+    if is_sized and place > end:
+        raise TruncatedError
