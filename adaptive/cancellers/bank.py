@@ -20,11 +20,11 @@ from ..compiler.scalars import power_of
 from ..compiler.simd import fma, load, pointer
 from ..filters.frequency_domain import KalmanFilter
 from ..kernels import block_least_squares
-from ..kernels.block_least_squares import EMPHASISED, MEMORIES
+from ..kernels.block_least_squares import EMPHASISED, MEMORIES, RECENT
 from ..parallel import in_parallel
 from . import guard
 from .guard import CANDIDATES, Guard
-from .offsets import WINDOW
+from .offsets import WINDOW, RunningMean
 
 SHORT_TAPS = (1, 3, 8, 32)
 LONG_TAPS = (512, 3072, 12_288)
@@ -60,7 +60,9 @@ class FilterBank:
         self.references, self._first_long = references, 1 + len(short) * MEMORIES
         penalties = [_LENGTH_PENALTY * rank + extra for rank in range(len(short)) for extra in _MEMORY_PENALTIES]
         penalties += [round(_KALMAN_PENALTY * kalman.taps**0.5) for kalman in self._long]
-        self._guard = guard.new_guard(penalties=penalties, dtype=dtype)
+        agile = [memory == RECENT for memory in range(MEMORIES)] * len(short) + [True] * len(self._long)
+        self._guard = guard.new_guard(penalties=penalties, agile=agile, dtype=dtype)
+        self._mean = RunningMean()
         self._lanes = np.eye(len(self._long), CANDIDATES, self._first_long, dtype)
         self._drift: _Drift | None = None
         row = np.empty(0, dtype)
@@ -75,9 +77,11 @@ class FilterBank:
             x, d = self._drift.removed(x, d)
         long, estimate = np.empty((len(self._long), len(d)), d.dtype), np.empty_like(d)
 
+        centred = self._mean.removed(d)  # even a small offset leaks into every bin of a long filter
+
         def run(part: slice) -> None:
             for row, kalman in zip(long[part], self._long[part], strict=True):
-                row[:] = kalman.process(x[0] if len(x) == 1 else x.T, d).estimate
+                row[:] = kalman.process(x[0] if len(x) == 1 else x.T, centred).estimate
 
         in_parallel(run, len(long), has_cores * x.size * len(long) * _WORK_PER_SAMPLE)
         self._estimate(self._short, self._guard, self._lanes, x, d, long, estimate)

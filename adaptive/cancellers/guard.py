@@ -11,6 +11,7 @@ prediction with expert advice:
 
 `noise` is the power that the best estimate leaves just now, so pauses in the wanted signal count most. A slow signal
 is like its own past, so a filter can lower its plain error by following it. Whitening takes that gain away.
+An agile filter, which can follow best, must also beat the other estimates on whitened errors.
 Both sums fade, and are bounded: the bound is the most harm that an estimate can do once it stops helping.
 
 Shares are renewed every tick, and at once when the output would reach a new peak. There is no latency, and the
@@ -55,8 +56,10 @@ _SHORT_SHARE = 1 / 8  # of the memory: the time for which peaks and the usual no
 # Evidence is counted in samples of noise.
 _TEMPERATURE = 8.0
 _BOUND, _YOUNG_BOUND = 1024, 128  # it grows with age, since a young filter soon outgrows its mistakes
+_DEEPEST_PROOF = np.float32(16 * _BOUND)  # of the excess, so that a chance run does not undo it. Regret withdraws
 _PROOF = 8.0  # the least penalty
 _WHITE_WEIGHT, _WHITE_PROOF = np.float32(4), np.float32(16)  # whitened errors are independent, so they count for more
+_VETO = np.float32(16)  # and for an agile estimate, they outweigh the plain ones
 _ALIKE_LEAST, _ALIKE_MOST = 16.0, 320.0  # errors that stay alike for more samples than the first count for less
 _MOST_LEVERAGE = 3.0  # errors count by the reference's power over its usual one, up to this
 _TELLING = np.float32(4)  # estimates that differ by 1 / this of the noise are full evidence
@@ -69,7 +72,10 @@ _NOISE = np.dtype([("recent", np.float32), ("usual", np.float32)])
 _SCORE = np.dtype(
     [
         *((name, np.float32, CANDIDATES) for name in ("energy", "steps")),  # of e and of e(n) - e(n - 1), in this tick
-        *((name, np.float32, CANDIDATES) for name in ("regret", "excess", "penalty", "share", "slope", "target")),
+        *(
+            (name, np.float32, CANDIDATES)
+            for name in ("regret", "excess", "penalty", "agile", "share", "slope", "target")
+        ),
         *((name, np.int64) for name in ("filled", "age", "memory")),  # samples
         *((name, np.float32) for name in ("primary_peak", "output_peak", "output_energy", "output_steps")),  # powers
         *((name, np.float32) for name in ("heard", "usually_heard")),  # of the reference: in this tick, and its power
@@ -86,16 +92,24 @@ class Guard(NamedTuple):
     past: Array  # [2, CANDIDATES]: the running mean of each error, and its last sample about that
 
 
-def new_guard(memory: int = MEMORY, *, penalties: Sequence[float] = (0, 2), dtype: DTypeLike = np.float32) -> Guard:
+def new_guard(
+    memory: int = MEMORY,
+    *,
+    penalties: Sequence[float] = (0, 2),
+    agile: Sequence[bool] = (),
+    dtype: DTypeLike = np.float32,
+) -> Guard:
     """A guard that subtracts nothing yet, for float32 or complex64. About a second is a good `memory` for sound.
 
     For `step`, give each estimate after the zero a penalty: the further evidence that it needs, since it has more
-    ways to be lucky. The candidates beyond those must be zero.
+    ways to be lucky. The candidates beyond those must be zero. Estimates marked `agile` come from filters that
+    can follow the wanted signal, so their whitened errors must beat the best of the others, and not only zero.
     """
     score = np.zeros(1, _SCORE)
     score["memory"] = max(memory, round(2 * _TICK / _SHORT_SHARE))
     score["penalty"][0, 1:] = _MOST
     score["penalty"][0, 1 : 1 + len(penalties)] = np.add(penalties, _PROOF)
+    score["agile"][0, 1 : 1 + len(agile)] = agile
     score["share"][0, 0] = score["target"][0, 0] = 1
     return Guard(score, aligned_zeros((2, CANDIDATES), dtype))
 
@@ -197,7 +211,7 @@ def _energies(guard: Guard) -> Vector:
                 guard.past[0, k] = guard.past[1, k] = 0
     offsets = load(guard.past, 0, energies)
     powers = inner(offsets, offsets)
-    harmless = max(lane(powers, 0), (LOUDEST - 1) ** 2 * score.primary_peak)
+    harmless = (math.sqrt(lane(powers, 0)) + (LOUDEST - 1) * math.sqrt(score.primary_peak)) ** 2
     return minimum(energies + np.float32(score.filled) * maximum(powers - harmless, ZERO), _MOST)
 
 
@@ -216,13 +230,24 @@ def _weigh(score: Any, energies: Vector, steps: Vector) -> None:
     score.usually_heard += (score.heard - count * score.usually_heard) / np.float32(min(score.age, score.memory))
     worth *= min(score.heard / (count * score.usually_heard + TINY), _MOST_LEVERAGE)
     losses = (energies - _least(energies)) * (worth / _noise(score, score.noise, energies, rate))
-    excess = (whitened - lane(whitened, 0)) * (_WHITE_WEIGHT / _noise(score, score.white_noise, whitened, rate))
+    excess = (whitened - _baselines(score, whitened)) * (
+        _WHITE_WEIGHT / _noise(score, score.white_noise, whitened, rate)
+    )
     # An artefact may come once a minute, so the past fades only as new evidence comes.
     kept = ONE - min(count, _TELLING * greatest(losses)) / np.float32(min(score.age + _TICK, score.memory))
     bound = np.float32(min(_BOUND, _YOUNG_BOUND + score.age // 8))
     regret = kept * get(score.regret) + losses
-    put(minimum(regret - _least(regret), bound), score.regret)
-    put(maximum(minimum(kept * get(score.excess) + excess, bound / 2), -bound), score.excess)
+    regret = regret - _least(regret + get(score.agile) * _unproven(score))  # the rest must not all tie at the bound
+    put(minimum(maximum(regret, ZERO), bound), score.regret)
+    put(maximum(minimum(kept * get(score.excess) + excess, bound / 2), -_DEEPEST_PROOF), score.excess)
+
+
+@inline
+def _baselines(score: Any, whitened: Vector) -> Vector:
+    """The whitened error that each estimate must beat."""
+    costs = get(score.regret) + get(score.penalty) + _MOST * get(score.agile)
+    best = greatest((ONE - above(costs, _least(costs))) * whitened)
+    return best * get(score.agile) + lane(whitened, 0) * (ONE - get(score.agile))
 
 
 @inline
@@ -235,9 +260,16 @@ def _noise(score: Any, noise: Any, energies: Vector, rate: Single) -> Single:
 
 
 @inline
+def _unproven(score: Any) -> Vector:
+    """What each estimate lacks of proof on whitened errors."""
+    penalty, agile = get(score.penalty), get(score.agile)
+    needed = _WHITE_PROOF * above(penalty, ZERO) + agile * penalty
+    return maximum(get(score.excess) + needed, ZERO) * (ONE + _VETO * agile)
+
+
+@inline
 def _share_out(score: Any) -> None:
-    unproven = maximum(get(score.excess) + _WHITE_PROOF * above(get(score.penalty), ZERO), ZERO)
-    costs = get(score.regret) + unproven + get(score.penalty)
+    costs = get(score.regret) + _unproven(score) + get(score.penalty)
     put((_least(costs) - costs) * (math.log2(math.e) / _TEMPERATURE), score.target)
     for k in range(CANDIDATES):
         score.target[k] = max(exp2(score.target[k]) - _NEGLIGIBLE, ZERO)

@@ -46,6 +46,25 @@ class Offsets:
         return out, self._offsets - old
 
 
+class RunningMean:
+    """Of one signal so far, renewed each time the stream has doubled in length."""
+
+    def __init__(self) -> None:
+        self._frames, self._sum, self._mean = 0, 0.0, 0.0
+
+    def removed(self, signal: Array) -> Array:
+        """The next samples less the mean, however they are cut."""
+        out, start = np.empty_like(signal), 0
+        while start < len(signal):
+            review = 1 << self._frames.bit_length()
+            piece = signal[start : start + review - self._frames]
+            np.subtract(piece, self._mean, out=out[start : start + len(piece)])
+            self._frames, self._sum = self._frames + len(piece), self._sum + piece.sum().item()
+            self._mean = self._sum / review if self._frames == review else self._mean
+            start += len(piece)
+        return out
+
+
 class DriftDetector:
     """Looks at a reference in every window while it strays from its offset, and ever more rarely while it does not."""
 

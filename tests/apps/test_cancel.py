@@ -86,6 +86,22 @@ def test_speech_beside_a_room():
     assert canceller.findings().choices[0].algorithm == "kalman"
 
 
+def test_a_microphones_small_offset_costs_nothing():
+    voice = talker(1, 6)
+    source = fan(0, len(voice))
+    primary = voice + voice.std() * through_room(source, delay=0.003)
+    assert snr(voice, cancel(primary + 0.05, source), 3 * RATE) > snr(voice, cancel(primary, source), 3 * RATE) - 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_electrodes_that_drift_apart_are_not_mistaken_for_a_long_path(seed):
+    brain, eye = brain_and_eye(seed, 1)
+    own, other = np.cumsum(noise(np.random.default_rng(seed + 9), (2, EEG_FRAMES)), axis=1)
+    wanted = brain[:, 0] + 400 + 0.15 * own
+    out = cancel(wanted + eye, eye - 200 + 0.02 * other)
+    assert snr(np.diff(brain[:, 0]), np.diff(out - wanted + brain[:, 0]), 2000) > 15
+
+
 @pytest.mark.parametrize("after", [-1, 0, 0.3])
 def test_a_path_that_changes_is_followed(after):
     brain, eye = brain_and_eye(4, 1)
