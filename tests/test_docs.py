@@ -6,8 +6,9 @@ import shutil
 
 import pytest
 
+from scenes.sources import SAMPLES
 from tests.cli.commands import run
-from tests.scenes import ROOT, SAMPLES
+from tests.scenes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

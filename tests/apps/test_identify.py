@@ -12,8 +12,10 @@ from adaptive.apps import Identifier, identify
 from adaptive.apps.identification import identifier
 from adaptive.apps.identification.clock import interpolated
 from adaptive.apps.identification.least_squares import Regression, Response, correlation
+from scenes.levels import db
+from scenes.sources import SAMPLES, noise
+from scenes.systems import system
 from tests.recordings import recording
-from tests.scenes import SAMPLES, db, noise, system
 
 ROOMS = [
     "h001_Bedroom",

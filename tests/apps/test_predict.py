@@ -6,8 +6,9 @@ from scipy.signal import lfilter
 
 from adaptive import NLMS, RLS, AdaptiveError
 from adaptive.apps import Predictor, predict
+from scenes.levels import db
+from scenes.sources import noise
 from tests.recordings import recording
-from tests.scenes import db, noise
 
 PROCESSES = {
     "first order": [1, -0.9],

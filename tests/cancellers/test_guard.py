@@ -7,7 +7,8 @@ import pytest
 from scipy.signal import lfilter
 
 from adaptive.cancellers.guard import LOUDEST, new_guard, subtract_all
-from tests.scenes import db, noise
+from scenes.levels import db
+from scenes.sources import noise
 
 FRAMES = 20_000
 

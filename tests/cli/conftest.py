@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.scenes import SAMPLES
+from scenes.sources import SAMPLES
 
 
 @pytest.fixture(autouse=True)

@@ -13,9 +13,10 @@ from scipy.signal import lfilter
 from adaptive import ALGORITHMS, LMS, NLMS
 from adaptive.apps import cancel, cancel_echo, denoise, remove_hum
 from adaptive.signals import open_signal
+from scenes.levels import db
+from scenes.systems import system
 from tests.cli.commands import COMMAND, figures, refusal, run
 from tests.recordings import recording
-from tests.scenes import db, system
 
 BIOSIGNALS = {
     "bdf_status_dc_50hz.bdf": 50,

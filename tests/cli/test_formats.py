@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from scenes.sources import noise
 from tests.cli.commands import figures
-from tests.scenes import noise
 
 
 def test_raw_iq_goes_through_the_filter():

@@ -15,8 +15,9 @@ from scipy.signal import correlate
 
 from adaptive import KalmanFilter
 from adaptive.apps import Canceller, cancel_echo, denoise, remove_hum
+from scenes.levels import db
 from tests.cli.commands import COMMAND, without_notices
-from tests.scenes import ROOT, db
+from tests.scenes import ROOT
 
 JACK = [sys.executable, ROOT / "tests/rig/virtual-audio"]
 PULSE = [ROOT / "tests/rig/virtual-audio-pulse"]

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from adaptive import AdaptiveError, CustomLMS, DivergenceError
+from scenes.levels import db
+from scenes.systems import system
 from tests.filters import recursions
-from tests.scenes import db, in_calls, in_steps, system
+from tests.scenes import in_calls, in_steps
 
 
 def softened(error, power):

@@ -11,8 +11,11 @@ import adaptive
 from adaptive import ALGORITHMS, AdaptiveError, parallel
 from adaptive.filters import stream
 from scenes import links
+from scenes.levels import db
+from scenes.sources import noise
+from scenes.systems import system
 from tests.filters import recursions
-from tests.scenes import db, in_calls, in_steps, noise, system
+from tests.scenes import in_calls, in_steps
 
 NORMALISED = {"mu": 0.4, "eps": 0.1}
 TEXTBOOK = {

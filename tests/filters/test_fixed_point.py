@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from adaptive import NLMS, AdaptiveError, Equaliser, FixedLMS, IIRFilter, write_c_header
+from scenes.levels import db
+from scenes.systems import system
 from tests.filters import recursions
-from tests.scenes import db, in_calls, system
+from tests.scenes import in_calls
 
 
 def in_q15(seed, taps, level, frames=600):

@@ -8,7 +8,10 @@ import soundfile
 from scipy.signal import fftconvolve, lfilter
 
 from adaptive import NLMS, AdaptiveError, KalmanFilter, PartitionedFilter
-from tests.scenes import SAMPLES, db, in_calls, noise, system
+from scenes.levels import db
+from scenes.sources import SAMPLES, noise
+from scenes.systems import system
+from tests.scenes import in_calls
 
 both = pytest.mark.parametrize("kind", [PartitionedFilter, KalmanFilter])
 

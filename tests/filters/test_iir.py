@@ -4,7 +4,8 @@ from scipy.signal import butter, lfilter
 
 from adaptive import AdaptiveError, IIRFilter
 from adaptive.apps import identify
-from tests.scenes import db, noise
+from scenes.levels import db
+from scenes.sources import noise
 
 PLANTS = {"resonance": ([0, 1, 0.5], [1, -1.9, 0.98]), "low-pass": butter(4, 0.2), "lag": ([0, 0.01], [1, -0.99])}
 

@@ -9,8 +9,11 @@ from scipy.signal import lfilter
 
 from adaptive import LMS, NLMS, AdaptiveError, DivergenceError, find_delay, parallel
 from scenes import harm
+from scenes.levels import db
+from scenes.sources import SAMPLES, noise
+from scenes.systems import system
 from tests.filters import recursions
-from tests.scenes import SAMPLES, db, in_calls, noise, system
+from tests.scenes import in_calls
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

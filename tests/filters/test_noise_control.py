@@ -3,8 +3,10 @@ import pytest
 from scipy.signal import lfilter
 
 from adaptive import AdaptiveError, DivergenceError, FilteredXLMS, MultichannelFilteredXLMS
+from scenes.levels import db
+from scenes.sources import noise
 from tests.filters import recursions
-from tests.scenes import db, in_calls, noise
+from tests.scenes import in_calls
 
 
 def room(microphones, loudspeakers, references, frames):

@@ -10,8 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 from adaptive import LMS, NLMS, RLS, AdaptiveError, DivergenceError, FilteredXLMS, KalmanFilter, load
+from scenes.levels import db
+from scenes.sources import noise
+from scenes.systems import system
 from tests.filters import recursions
-from tests.scenes import db, in_steps, noise, system
+from tests.scenes import in_steps
 
 
 @numba.njit

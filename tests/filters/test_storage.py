@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from adaptive import ALGORITHMS, NLMS, AdaptiveError, FilteredXLMS, load
-from tests.scenes import db, system
+from scenes.levels import db
+from scenes.systems import system
 
 VERSION_1 = Path(__file__).with_name("version_1.zip")  # every filter after 300 samples, and its errors on 300 more
 TEXTBOOK = VERSION_1.with_name("version_1_textbook.zip")  # the same with a step that was given, as eps or mu

@@ -5,7 +5,7 @@ import soxr
 
 from adaptive import find_delay
 from adaptive.apps.echo import find_offset
-from tests.scenes import SAMPLES, noise
+from scenes.sources import SAMPLES, noise
 
 SPEECH, RATE = soundfile.read(SAMPLES / "echo_far.flac")
 

@@ -21,7 +21,8 @@ from adaptive import NLMS
 from adaptive.compiler import simd
 from tests.filters import recursions
 from tests.kernels.test_fft import test_agrees_with_numpy
-from tests.scenes import db, system
+from scenes.levels import db
+from scenes.systems import system
 for dtype in "f4", "c16":
     x, d, _ = system(0, 75, 1000, dtype)
     assert db(NLMS(75, eps=0.01).process(x, d).error - recursions.nlms(x, d, 75, 0.5, 0.01)[0], d) < -100
@@ -33,7 +34,9 @@ import sys
 import numpy as np
 from adaptive import RobustNLMS
 from tests.filters import recursions
-from tests.scenes import db, in_steps, system
+from tests.scenes import in_steps
+from scenes.levels import db
+from scenes.systems import system
 x, d, _ = system(0, 75, 1000)
 ours = RobustNLMS(75, eps=0.01)
 found = np.r_[ours.process(x[:900], d[:900]).error, in_steps(ours, x[900:], d[900:])]

@@ -4,7 +4,8 @@ import pytest
 from adaptive.compiler.jit import kernel
 from adaptive.compiler.simd import pointer
 from adaptive.dsp import fft
-from tests.scenes import db, noise
+from scenes.levels import db
+from scenes.sources import noise
 
 
 @kernel

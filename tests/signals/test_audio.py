@@ -10,7 +10,8 @@ import soundfile
 from adaptive import AdaptiveError
 from adaptive.signals import inputs, open_signal, side_by_side, write_copy, write_signal
 from adaptive.signals.audio import reader, wav, writer
-from tests.scenes import db, noise
+from scenes.levels import db
+from scenes.sources import noise
 from tests.signals.ffmpeg import decode
 
 SOUND = 0.1 * noise(np.random.default_rng(0), (30000, 2))

@@ -11,7 +11,7 @@ import soundfile
 
 from adaptive import AdaptiveError
 from adaptive.signals import open_signal, write_copy
-from tests.scenes import noise
+from scenes.sources import noise
 from tests.signals.ffmpeg import decode, encode
 
 SOUND = np.round(3000 * noise(np.random.default_rng(0), (20000, 2))) / 2**15

@@ -10,8 +10,8 @@ import soundfile
 
 from adaptive import AdaptiveError
 from adaptive.signals import edf, npy, open_signal, side_by_side, write_copy, write_signal
+from scenes.sources import SAMPLES, noise
 from tests.recordings import recording
-from tests.scenes import SAMPLES, noise
 
 
 @pytest.mark.parametrize(

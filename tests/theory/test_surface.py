@@ -5,8 +5,9 @@ from numpy.testing import assert_allclose
 
 from adaptive import LMS, AdaptiveError
 from adaptive.theory import ErrorSurface, plot_error_surface, plot_learning_curve, plot_weight_tracks
+from scenes.sources import noise
+from scenes.systems import system
 from tests.filters.recursions import delay_lines
-from tests.scenes import noise, system
 
 
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
