@@ -180,11 +180,12 @@ def _on_threads(
 ) -> Iterator[tuple[_Job, dict[str, Any]]]:
     threads = cores() if threads is None else threads
     require_count("--jobs", threads, _MAX_JOBS)
-    pool = concurrent.futures.ThreadPoolExecutor(threads)
-    try:
-        futures = {pool.submit(attempt, job): job for job in jobs}
-        yield from ((futures[future], future.result()) for future in concurrent.futures.as_completed(futures))
-    finally:
-        cancelled.set()
-        pool.shutdown(cancel_futures=True)
-        cancelled.clear()
+    with concurrent.futures.ThreadPoolExecutor(threads) as pool:
+        try:
+            futures = {pool.submit(attempt, job): job for job in jobs}
+            yield from ((futures[future], future.result()) for future in concurrent.futures.as_completed(futures))
+        except BaseException:  # not after a clean end, since the signal reaches every batch in the process
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+            cancelled.clear()
+            raise
