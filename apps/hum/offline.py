@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from adaptive.cancellers.lines import Comb, groups
+from adaptive.cancellers.lines import Comb, groups, spatial
 from adaptive.cancellers.lines.findings import HumFindings, HumLog
 from adaptive.cancellers.lines.search import SHORTEST_SECONDS, Detection, MainsSearch
 from adaptive.compiler.arrays import Array
+from adaptive.compiler.fields import LANES
 
 from .widrow import WidrowCanceller
 
@@ -39,7 +40,7 @@ class OfflineCanceller:
     ) -> None:
         self._rate, self._channels, self._references, self._widrow = rate, channels, references, widrow
         self._search, self._columns = MainsSearch(rate, mains, references, keep), groups.split(channels)
-        self._log = HumLog(rate, channels)
+        self._log, self._keep = HumLog(rate, channels), keep
         self.stretch = stretch_frames(rate, channels)
         self._buffer = np.empty((self.stretch, channels + references))
         self._held = self._done = 0  # frames in the buffer, and those of them that were cleaned with the last stretch
@@ -73,8 +74,10 @@ class OfflineCanceller:
         self._position += len(core)
         if (found := self._detect(signal, reference)) is None:
             return core.copy()
-        out, source = np.empty_like(core), self._search.source(found)
+        out, source = np.empty_like(signal), self._search.source(found)
+        followed = np.zeros((self._channels, LANES), bool)
         combs: dict[int, Comb] = {}
+        flickering: set[int] = set()
 
         def clean_group(group: int) -> tuple[int, Array]:
             columns = self._columns[group]
@@ -84,7 +87,9 @@ class OfflineCanceller:
             if comb.find_tones():  # which have pulled the phase their way
                 comb.train(heard)
                 comb.find_tones()
-            comb.smooth(core[:, columns], out[:, columns], offset)
+            left = comb.smooth(signal[:, columns], out[:, columns], range(offset, stop))
+            followed[columns] = comb.followed
+            flickering.update(index for index in np.flatnonzero(comb.followed.sum(axis=0) >= spatial.LEAST_CHANNELS) if spatial.is_left(left[index], self._rate / comb.block))
             self._log.add_lines(found.mains, columns, comb)
             if self._widrow:  # otherwise each comb's measurements are freed as its group ends
                 combs[group] = comb
@@ -96,8 +101,11 @@ class OfflineCanceller:
         if self._widrow:
             in_order = [combs[group] for group in sorted(combs)]
             self._widrow.choose(in_order, [comb.subtracted for comb in in_order])
-            self._widrow.cancel(core, out, in_order, offset)
-        return out
+            self._widrow.cancel(core, out[offset:stop], in_order, offset)
+        elif flickering:
+            lines = {index + 1: followed[:, index] for index in sorted(flickering)}
+            spatial.refine(signal, out, self._rate, np.nanmean(hertz), lines, self._keep)
+        return out[offset:stop]
 
     def findings(self) -> HumFindings:
         return self._log.findings()

@@ -95,20 +95,23 @@ class Comb:
             lines["has_tone"][c, k, lane], lines["fixed"][c, k, lane] = has_tone, has_tone * hum
         return bool(np.any(lines["has_tone"] * state.harmonics["votes"]))
 
-    def smooth(self, x: Array, out: Array, offset: int) -> None:
-        """Clean `x` with hindsight. It lay `offset` frames into what the comb was trained on."""
-        state, metered = self._state, range(offset // self.block, (offset + len(x)) // self.block)
-        track = smoothing.smooth(state, self.source.wander, metered)
-        subtract = bind(smoothing.subtract, _ANY_INPUT, _ANY_OUTPUT, offset, state, track)
-        subtract(x, out, offset, state, track)
+    def smooth(self, x: Array, out: Array, metered: range) -> Array:
+        """Clean what the comb was trained on, with hindsight. Only the `metered` frames count in `levels`.
+
+        Returns what is left of the first octet's measurements, [harmonics, channels, blocks], with bursts turned down.
+        """
+        state, blocks = self._state, range(metered.start // self.block, metered.stop // self.block)
+        track, left = smoothing.smooth(state, self.source.wander, blocks)
+        subtract = bind(smoothing.subtract, _ANY_INPUT, _ANY_OUTPUT, 0, state, track)
+        subtract(x, out, 0, state, track)
         for before, after in jumps.bracket(track):
             # A block has one phase, so around lost samples carry on from either side, and join the two.
-            start = max(0, (before + 1) * self.block - offset)
-            frames = slice(start, max(start, after * self.block - offset))
+            frames = slice((before + 1) * self.block, after * self.block)
             early, late = np.empty((2, *x[frames].shape))
-            subtract(x[frames], early, offset + start, state, track._replace(last=before))
-            subtract(x[frames], late, offset + start, state, track._replace(first=after))
+            subtract(x[frames], early, frames.start, state, track._replace(last=before))
+            subtract(x[frames], late, frames.start, state, track._replace(first=after))
             out[frames] = jumps.splice(early, late)
+        return left[:, : self.channels]
 
     def clear_totals(self) -> None:
         """Let `subtracted` and `levels` count from now on."""
@@ -134,6 +137,12 @@ class Comb:
     def subtracted(self) -> Array:
         """[channels, harmonics]: which have been at any time."""
         return self._by_harmonic(self._state.lines["subtracted"])
+
+    @property
+    def followed(self) -> Array:
+        """[channels, harmonics of the first octet]: those of them that hold no tone, and are no aliases."""
+        lines, unfolded = self._state.lines[: self.channels, 0], self._state.harmonics["lock_blocks"][0] == 0
+        return np.asarray((lines["subtracted"] > 0) & (lines["has_tone"] == 0) & unfolded)
 
     @property
     def sizes(self) -> Array:

@@ -15,7 +15,7 @@ from ...compiler.denormals import flush_denormals, restore_denormals
 from ...compiler.fields import LANES, get, join, put, split, twice
 from ...compiler.jit import inline, kernel, subroutine
 from ...compiler.runs import clear
-from ...compiler.simd import Vector, above, conj, greatest, inner, maximum, pointer
+from ...compiler.simd import Pointer, Vector, above, conj, greatest, inner, maximum, pointer
 from . import amplitude, masking, meter, oscillator, phase, residual, tracking, whitening
 from .measurement import UNHEARD, was_heard
 from .oscillator import PARTS
@@ -29,6 +29,7 @@ _ABREAST = 4  # channels smoothed together, so that the core works on one while 
 _USUAL_INNOVATION = 1.5  # its power over the noise, which chance seldom exceeds
 
 _ESTIMATE = record(amplitude=PHASOR, variance=(np.float32, 2 * LANES))
+_RESIDUAL = record(amplitude=PHASOR)
 
 
 class Track(NamedTuple):
@@ -40,8 +41,11 @@ class Track(NamedTuple):
     last: int
 
 
-def smooth(state: tracking.State, wander: float, metered: range) -> Track:
-    """Replace each measured amplitude with the one to subtract, and leave `subtracted` nonzero where there is one."""
+def smooth(state: tracking.State, wander: float, metered: range) -> tuple[Track, Array]:
+    """Replace each measured amplitude with the one to subtract, and leave `subtracted` nonzero where there is one.
+
+    Also returns the first octet's residuals, with bursts turned down, as [harmonics, channels, blocks].
+    """
     blocks, lines = int(state.clock["blocks"][0]), state.lines
     log, measurements = state.log[:blocks], state.measurements[:, :, :blocks]
     least = np.where(state.harmonics["lock_blocks"] > 0, _LEAST_ALIAS_SHARE, _LEAST_SHARE)
@@ -53,9 +57,10 @@ def smooth(state: tracking.State, wander: float, metered: range) -> Track:
     c, k, lane = np.nonzero(lines["has_tone"])
     measurements["amplitude"][c, k, :, lane] = lines["fixed"][c, k, lane, None]
     lines["subtracted"][c, k, lane] = lines["fixed"][c, k, lane] != 0
-    _smooth_amplitudes(state, aligned_zeros((blocks, _ABREAST), _ESTIMATE), metered.start, metered.stop)
+    left = aligned_zeros((len(lines), blocks), _RESIDUAL)
+    _smooth_amplitudes(state, aligned_zeros((blocks, _ABREAST), _ESTIMATE), left, metered.start, metered.stop)
     log["phase"], log["speed"], log["active"] = track.phases, track.speeds, lines["subtracted"].any()
-    return track
+    return track, left["amplitude"].transpose(2, 0, 1)
 
 
 def _smooth_phase(measured: Array, variances: Array, wander: float) -> Track:
@@ -122,7 +127,7 @@ def _unmask(state: tracking.State, measurements: Array, track: Track, wander: fl
 
 
 @kernel
-def _smooth_amplitudes(state: tracking.State, estimates: Array, first: int, last: int) -> None:
+def _smooth_amplitudes(state: tracking.State, estimates: Array, left: Array, first: int, last: int) -> None:
     """Blocks `first` to `last` are metered."""
     mode = flush_denormals()
     for c in range(len(state.channels)):
@@ -133,7 +138,7 @@ def _smooth_amplitudes(state: tracking.State, estimates: Array, first: int, last
         for k in range(len(state.harmonics)):
             if k == 0 or _any_subtracted(state, channels, k):
                 _forwards(state, channels, k, estimates)
-                _backwards(state, channels, k, estimates, (first, last))
+                _backwards(state, channels, k, estimates, left, (first, last))
     restore_denormals(mode)
 
 
@@ -161,7 +166,7 @@ def _forwards(state: tracking.State, channels: tuple[int, int], k: int, estimate
 
 @inline
 def _backwards(
-    state: tracking.State, channels: tuple[int, int], k: int, estimates: Array, metered: tuple[int, int]
+    state: tracking.State, channels: tuple[int, int], k: int, estimates: Array, left: Array, metered: tuple[int, int]
 ) -> None:
     for c in range(*channels):
         amplitude.restart(state.lines[c, k].bank)
@@ -174,6 +179,8 @@ def _backwards(
             weights = above(get(lines.subtracted), 0.0) * smoothed
             if metered[0] <= b < metered[1] and was_heard(found):
                 meter.read(lines.meter, state.channels[c], state.harmonics[k], found, weights)
+            if k == 0:
+                put((get(found.amplitude) - weights) * (get(found.usual) / get(found.noise)), left[c, b].amplitude)
             put(weights, found.amplitude)
             if state.log[b].stepped:
                 amplitude.expect_step(lines.bank)
@@ -214,7 +221,7 @@ def subtract(x: Array, out: Array, offset: int, state: tracking.State, track: Tr
         tracking.tune(clock, state.oscillators, b, track.phases[known] + (b - known) * speed, speed)
         for c in range(x.shape[1]):
             channel = state.channels[c]
-            clear(hum, state.hum.shape[1])
+            _synthesise_slope(state, c, known, track, hum, block)
             for k in range(len(state.harmonics)):
                 weights = above(get(state.lines[c, k].subtracted), 0.0) * get(state.measurements[c, k, known].amplitude)
                 oscillator.synthesise(state.oscillators[k], weights, channel.unit * state.log[known].gain, hum, block)
@@ -224,6 +231,19 @@ def subtract(x: Array, out: Array, offset: int, state: tracking.State, track: Tr
             if channel.missing:
                 _restore_flat(x[:, c], out[:, c], start, stop, clock.flat)
     restore_denormals(mode)
+
+
+@inline
+def _synthesise_slope(state: tracking.State, c: int, b: int, track: Track, hum: Pointer, block: int) -> None:
+    """Start the hum with the first octet's change within the block. Steps would spread a flicker far from its line."""
+    clear(hum, state.hum.shape[1])
+    if track.first < b < track.last:
+        change = get(state.measurements[c, 0, b + 1].amplitude) - get(state.measurements[c, 0, b - 1].amplitude)
+        unit = state.channels[c].unit * state.log[b].gain
+        oscillator.synthesise(state.oscillators[0], above(get(state.lines[c, 0].subtracted), 0.0) * change, unit, hum, block)
+        middle, step = np.float32((block - 1) / 2), np.float32(0.5 / block)
+        for n in range(block):
+            hum[n] *= (np.float32(n) - middle) * step
 
 
 @inline
