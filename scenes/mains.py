@@ -83,3 +83,13 @@ MUSIC = {
     "bass in G": {"roots": [31, 31, 36, 38], "every": 0.9, "decay": 2},
     "organ in B flat": {"roots": [34, 39, 41], "every": 2.5, "decay": 0},
 }
+
+
+def flickering_hum(rng, shape, rate, hertz, rms, sources=1, depth=0.2, corner=1.0):
+    """One line from a few sources. Each has its own pattern over the channels, and flickers up to `corner` Hz."""
+    length, spread = shape[0], (sources, shape[1])
+    carrier = np.exp(2j * np.pi * np.cumsum(grid_frequency(rng, length, rate, hertz, 0.02), axis=0) / rate)
+    flicker = coloured(rng, length, sources, rate, lambda f: (f > 0) / (1 + (f / corner) ** 2))
+    patterns = rng.lognormal(0, 0.5, spread) * np.exp(1j * rng.normal(0, 0.4, spread))
+    added = ((carrier * (1 + depth * flicker)) @ patterns).real
+    return added * rms / added.std()

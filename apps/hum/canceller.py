@@ -22,7 +22,7 @@ from .offline import OfflineCanceller, stretch_frames
 from .widrow import WidrowCanceller
 
 MIN_RATE, MAX_RATE = 80, 384_000  # Hz
-MAX_SAMPLES_PER_SECOND = 2**22  # over all channels, so that two seconds of them fit in 64 MB
+MAX_SAMPLES_PER_SECOND = 2**24  # over all channels, so that two seconds of them fit in 256 MB
 _PIECE = 2**18  # samples yielded at once
 
 

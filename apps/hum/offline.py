@@ -14,7 +14,8 @@ from .widrow import WidrowCanceller
 
 _STRETCH_SECONDS = 180.0  # with its margins. The steadiest hum gains nothing from a longer average.
 _MOST_FRAMES = 2**20
-_MOST_SAMPLES = 2**23  # over all channels: 64 MB
+_MOST_SAMPLES = 2**23  # over all channels: 64 MB,
+_LEAST_SECONDS = 2.0  # unless that is less than this, which it takes to find and measure the hum
 _MARGIN_SHARE = 8  # this fraction of a stretch, at either end, is cleaned with its neighbour
 _LOOK_SECONDS = 8.0
 _SURVEY_LOOKS = 3  # spread over a stretch, and all heard before choosing between 50 and 60 Hz
@@ -23,7 +24,7 @@ _SURVEY_SECONDS = 1.0
 
 def stretch_frames(rate: float, channels: int) -> int:
     """How many frames are in view at once."""
-    return min(round(_STRETCH_SECONDS * rate), _MOST_FRAMES, _MOST_SAMPLES // channels)
+    return min(round(_STRETCH_SECONDS * rate), _MOST_FRAMES, max(_MOST_SAMPLES // channels, round(_LEAST_SECONDS * rate)))
 
 
 class OfflineCanceller:
@@ -39,7 +40,7 @@ class OfflineCanceller:
         widrow: WidrowCanceller | None,
     ) -> None:
         self._rate, self._channels, self._references, self._widrow = rate, channels, references, widrow
-        self._search, self._columns = MainsSearch(rate, mains, references, keep), groups.split(channels)
+        self._search, self._columns = MainsSearch(rate, mains, channels, references, keep), groups.split(channels)
         self._log, self._keep = HumLog(rate, channels), keep
         self.stretch = stretch_frames(rate, channels)
         self._buffer = np.empty((self.stretch, channels + references))
@@ -62,6 +63,10 @@ class OfflineCanceller:
 
     def finish(self) -> Array:
         """All the frames that have not been yielded."""
+        if self._done:  # what the buffer still holds of the last stretch makes a short end as clean as the rest
+            earlier = self._buffer[self._held : -2 * self._done]
+            self._buffer = np.concatenate([earlier, self._buffer[: self._held]])
+            self._held, self._done = len(self._buffer), self._done + len(earlier)
         return self._clean_buffer(self._held)
 
     def _clean_buffer(self, stop: int) -> Array:
@@ -87,9 +92,9 @@ class OfflineCanceller:
             if comb.find_tones():  # which have pulled the phase their way
                 comb.train(heard)
                 comb.find_tones()
-            left = comb.smooth(signal[:, columns], out[:, columns], range(offset, stop))
+            residuals = comb.smooth(heard[:, : comb.channels], out[:, columns], range(offset, stop))
             followed[columns] = comb.followed
-            flickering.update(index for index in np.flatnonzero(comb.followed.sum(axis=0) >= spatial.LEAST_CHANNELS) if spatial.is_left(left[index], self._rate / comb.block))
+            flickering.update(spatial.flickering(residuals, comb.followed, self._rate / comb.block))
             self._log.add_lines(found.mains, columns, comb)
             if self._widrow:  # otherwise each comb's measurements are freed as its group ends
                 combs[group] = comb
@@ -103,7 +108,7 @@ class OfflineCanceller:
             self._widrow.choose(in_order, [comb.subtracted for comb in in_order])
             self._widrow.cancel(core, out[offset:stop], in_order, offset)
         elif flickering:
-            lines = {index + 1: followed[:, index] for index in sorted(flickering)}
+            lines = {number: followed[:, number - 1] for number in sorted(flickering)}
             spatial.refine(signal, out, self._rate, np.nanmean(hertz), lines, self._keep)
         return out[offset:stop]
 

@@ -48,7 +48,7 @@ class CausalCanceller:
         keep: Sequence[float] = (),
     ) -> None:
         self._rate, self._references, self._look_seconds = rate, references, look_seconds
-        self._search, self._columns = MainsSearch(rate, mains, references, keep), groups.split(channels)
+        self._search, self._columns = MainsSearch(rate, mains, channels, references, keep), groups.split(channels)
         span = round(max(_LOOK_SECONDS * rate, min(_LONGEST_SECONDS * rate, _MOST_FRAMES)))
         self._history, self._wanted = RingBuffer(span, channels + references, float), span  # by the next look
         self._next_look, self._next_tone_test, self._searched = round(_FIRST_LOOK_SECONDS * rate), 0, 0  # frames

@@ -17,12 +17,14 @@ import numpy as np
 from ...compiler.arrays import Array
 from ...compiler.jit import kernel
 from ...dsp.fft import periodograms
+from . import groups
 from .harmonics import APART_HZ, Source, distinct, folded
 from .interferer import find_interferer
 
 MAINS = (50, 60)
 SHORTEST_SECONDS = 0.45  # of signal in which a line can be told from its neighbourhood
-AUDIO_RATE = 4000.0  # Hz. From here up, a signal may hold notes.
+AUDIO_RATE = 4000.0  # Hz. From here up, a signal may hold notes,
+_AUDIO_CHANNELS = 128  # unless it is wider than this: that is an array of electrodes
 _OFFSETS = np.linspace(-1.5, 1.5, 121)  # Hz from its nominal frequency at which a grid or a generator may run
 _GRID_REACH_HZ = 0.5  # a grid stays within this; only a generator strays further
 _LEAST_RATE = 2000.0  # faster signals are averaged down to between this and twice it
@@ -65,9 +67,9 @@ class _Bins(NamedTuple):
 class MainsSearch:
     """Searches successive parts of one signal, whose last columns are its references."""
 
-    def __init__(self, rate: float, mains: int | None, references: int, keep: Sequence[float] = ()) -> None:
+    def __init__(self, rate: float, mains: int | None, channels: int, references: int, keep: Sequence[float] = ()) -> None:
         self._rate, self._given, self._references, self._keep = rate, mains, references, np.array(keep)
-        self.audio = rate >= AUDIO_RATE
+        self.audio = rate >= AUDIO_RATE and channels <= _AUDIO_CHANNELS
         self._last: Detection | None = None
 
     def detect(self, x: Array, new_seconds: float) -> Detection | None:
@@ -111,20 +113,22 @@ class MainsSearch:
 def find_mains(x: Array, rate: float, candidates: Sequence[int], *, notes: bool) -> Detection | None:
     """The best supported of the candidates in [frames, channels], if any channel proves it."""
     seconds, low_rate, needed = len(x) / rate, rate / _decimation(rate), _AUDIO_PROOF if notes else _PROOF
-    support, proof = np.zeros((2, len(candidates), len(_OFFSETS)))
-    shares = np.zeros(1)  # the mean spectrum, with every channel alike in power
-    for first in range(0, x.shape[1], _CHANNELS_AT_ONCE):
-        spectra = _Spectra(x[:, first : first + _CHANNELS_AT_ONCE], rate)
-        power = spectra.power
-        shares = shares + (power / (power.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
-        for row, mains in enumerate(candidates):
+
+    def weigh(group: int) -> tuple[Array, Array]:
+        """evidence[candidates, channels, offsets], and the sum of the spectra with every channel alike in power."""
+        spectra = _Spectra(x[:, group * _CHANNELS_AT_ONCE : (group + 1) * _CHANNELS_AT_ONCE], rate)
+        power, evidence = spectra.power, []
+        for mains in candidates:
             bins = _bins(mains, low_rate, seconds, power.shape[1])
             lines, around = power.take(bins.lines, axis=1), power.take(bins.around, axis=1)
-            evidence = _evidence(lines, around, bins.low)
-            if notes and evidence.max() > needed:
-                evidence = _evidence(lines * spectra.are_steady(bins, seconds), around, bins.low)
-            support[row] += evidence.sum(axis=0)
-            proof[row] = np.maximum(proof[row], evidence.max(axis=0))
+            evidence.append(_evidence(lines, around, bins.low))
+            if notes and evidence[-1].max() > needed:
+                evidence[-1] = _evidence(lines * spectra.are_steady(bins, seconds), around, bins.low)
+        return np.array(evidence), (power / (power.sum(axis=1, keepdims=True) + 1e-30)).sum(axis=0)
+
+    parts = groups.for_each(weigh, -(-x.shape[1] // _CHANNELS_AT_ONCE), x.size)
+    evidence, shares = np.concatenate([part[0] for part in parts], axis=1), np.sum([part[1] for part in parts], axis=0)
+    support, proof = evidence.sum(axis=1), evidence.max(axis=1)
     # A stronger line just out of reach peaks at the edge, or within a side lobe of it.
     reach = max(_GRID_REACH_HZ, _OFFSETS[-1] - 1 / seconds)
     detections = []

@@ -21,7 +21,8 @@ from ...compiler.arrays import Array
 from ...parallel import even_slices
 from .harmonics import APART_HZ
 
-LEAST_CHANNELS = 4
+_LEAST_CHANNELS = 4
+_LEAST_SECONDS = 8.0  # from which patterns can be learned
 _MOST_CHANNELS = 128  # filtered together: the cost grows with their square
 _REACH = 0.4  # of the fundamental: the band on either side of a line. Its outer half shows the background.
 _CORE_HZ = 1.0  # either side of a line, where the patterns are learned
@@ -29,6 +30,7 @@ _BINS_PER_CHANNEL = 4  # of background, for a covariance
 _LOADING = 1e-4  # of its diagonal, since an average reference or a bridge makes it singular
 _MARGIN = 1.5  # over the greatest eigenvalue that chance gives
 _PATTERN_MARGIN = 2.0  # and over that again, since the signal's own patterns change with frequency
+_PEAK = 4.0  # the least power of hum in the core, over that 2 to 4 Hz away
 _ASYMMETRY = 4.0  # the most power of a sideband over its mirror
 _SMOOTHING_HZ = 0.5  # of the spectra behind G, and
 _FINE_HZ = 0.1  # behind a, which has all the channels to average over
@@ -39,16 +41,24 @@ _BURST = 2.0  # times the usual power
 _TINY = 1e-20
 
 
-def is_left(residual: Array, block_rate: float) -> bool:
-    """A quick test of a line's measurements, less the tracker's hum: does any pattern stand above the background?"""
-    hertz = np.abs(scipy.fft.fftfreq(residual.shape[1], 1 / block_rate))
-    near, beside = hertz < 2 * _CORE_HZ, hertz > block_rate / 4
-    residual = residual[residual.any(axis=1)][: np.count_nonzero(beside) // _BINS_PER_CHANNEL]
-    if len(residual) < LEAST_CHANNELS:
-        return False
-    spectra = scipy.fft.fft(residual)
-    white = _whitening(spectra[:, beside])[0] @ spectra[:, near]
-    return bool(np.linalg.eigvalsh(_covariance(white))[-1] > _chance(*white.shape, np.count_nonzero(beside)))
+def flickering(residuals: Array, followed: Array, block_rate: float) -> list[int]:
+    """A quick test, to spare steady hum the filter: the harmonics where the tracker has left a pattern standing.
+
+    `residuals` are its measurements less its hum, [harmonics, channels, blocks]. `followed` is [channels, harmonics].
+    """
+    seconds, found = residuals.shape[2] / block_rate, []
+    if seconds < _LEAST_SECONDS:
+        return []
+    hertz = _offsets(residuals.shape[2], seconds)
+    beside = hertz > block_rate / 4
+    for index in np.flatnonzero(followed.sum(axis=0) >= _LEAST_CHANNELS).tolist():
+        rows = np.flatnonzero(followed[:, index])[: beside.sum() // _BINS_PER_CHANNEL]
+        spectra = scipy.fft.fft(residuals[index, rows])
+        whiten = _whitening(spectra[:, beside])[0]
+        bands = (whiten @ spectra[:, hertz < width] for width in (_CORE_HZ / 2, 2 * _CORE_HZ))
+        if any(np.linalg.eigvalsh(_covariance(band))[-1] > _chance(*band.shape, beside.sum()) for band in bands):
+            found.append(index + 1)
+    return found
 
 
 def refine(
@@ -58,8 +68,6 @@ def refine(
     size = scipy.fft.next_fast_len(len(x), real=True)
     reach = int(_REACH * fundamental * size / rate)
     most = min(_MOST_CHANNELS, reach // _BINS_PER_CHANNEL)
-    if most < 2 * LEAST_CHANNELS:
-        return
     offsets = scipy.fft.ifftshift(np.arange(-reach, reach + 1))
     for columns in even_slices(x.shape[1], -(-x.shape[1] // most)):
         given, cleaned = x[:, columns].T, out[:, columns].T
@@ -70,7 +78,7 @@ def refine(
         for number, channels in lines.items():
             rows = np.flatnonzero(channels[columns] & (missing.mean(axis=1) < 0.5))
             bins = round(number * fundamental * size / rate) + offsets
-            if len(rows) < LEAST_CHANNELS or bins[0] >= size / 2 - _CORE_HZ * size / rate:
+            if len(rows) < _LEAST_CHANNELS or bins[0] >= size / 2 - _CORE_HZ * size / rate:
                 continue
             inside = bins < size / 2
             free = inside & (np.abs(bins[:, None] * rate / size - np.array(keep)) > APART_HZ).all(axis=1)
@@ -108,17 +116,20 @@ def _correction(left: Array, hum: Array, inside: Array, missing: Array, seconds:
     given = left + hum
 
     powers, patterns = np.linalg.eigh(_covariance(given[:, core]))
-    followed = _inner(patterns.conj().T @ hum[:, core], patterns.conj().T @ given[:, core]).mean(axis=1)
     chance = _chance(len(left), present.mean() * core.sum(), present.mean() * beside.sum())
-    patterns = patterns[:, (powers > _PATTERN_MARGIN * chance) & (followed > powers / 2)]  # what the tracker has kept is not hum
-    if not 0 < patterns.shape[1] <= len(left) / 2:
+    powers, patterns = (part[..., powers > _PATTERN_MARGIN * chance] for part in (powers, patterns))
+    if not 0 < len(powers) <= len(left) / 2:
         return np.zeros_like(left)
 
     sources, missed = patterns.conj().T @ given, patterns.conj().T @ left
+    # A source is hum if the tracker took most of it, and if it is a peak: a rhythm of the brain is broad.
+    shoulders = inside & (hertz > 2 * _CORE_HZ) & (hertz < 4 * _CORE_HZ)
+    is_hum = _inner(missed, sources)[:, core].mean(axis=1) < powers / 2
+    is_hum &= _inner(sources, sources)[:, shoulders].mean(axis=1) < powers / _PEAK
     given, hum = (part - patterns @ (patterns.conj().T @ part) for part in (given, hum))
     dimensions = len(left) - len(missed)
     returned = hum * (1 - _share_of_hum(given, hum, dimensions, inside, seconds))
-    missed = _flicker(missed, sources, _burst(given, dimensions, seconds), seconds)
+    missed = is_hum[:, None] * _flicker(missed, sources, _burst(given, dimensions, seconds), seconds)
     taper = np.clip(4 * (1 - hertz / hertz.max()), 0, 1)
     return np.asarray(colour @ (returned - patterns @ missed) * taper)
 
