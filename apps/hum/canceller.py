@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,6 +13,7 @@ from adaptive.cancellers.lines.causal import CausalCanceller
 from adaptive.cancellers.lines.findings import HumFindings, HumLog
 from adaptive.cancellers.lines.search import MAINS
 from adaptive.compiler.arrays import Array
+from adaptive.dsp.ring_buffer import RingBuffer
 from adaptive.errors import AdaptiveError, require_number
 
 from .. import trials
@@ -62,7 +62,7 @@ class HumCanceller(Cleaner):
         self._widrow: WidrowCanceller | None = None
         self.latency = 0 if causal else stretch_frames(self.rate, 1)
         self._engine: CausalCanceller | OfflineCanceller | None = None
-        self._ready: deque[Array] = deque()  # cleaned offline, and waiting out the latency
+        self._ready: RingBuffer | None = None  # cleaned offline, and waiting out the latency
 
     def findings(self) -> HumFindings:
         """The mains that was found, its frequency over time, the lines removed, and each channel's hum."""
@@ -83,7 +83,6 @@ class HumCanceller(Cleaner):
             signal, reference, form = self._admit(*block)
             for cleaned in self._offline.feed(signal, reference):
                 yield from _in_pieces(cleaned, form)
-                del cleaned  # before the next stretch is made
         if self._form is not None:
             yield from _in_pieces(self._offline.finish(), self._form)
             self.reset()
@@ -97,7 +96,8 @@ class HumCanceller(Cleaner):
         if len(columns) > self.latency:
             return np.concatenate(list(self.aligned([(signal, reference)])))
         self.reset()
-        return form.shaped(self._offline.clean(columns.astype(np.float64, copy=False), heard, 0, len(columns)))
+        columns = columns.astype(np.float64, copy=False)
+        return form.shaped(self._offline.clean(columns, heard, np.empty_like(columns), 0, len(columns)))
 
     def _check(self, name: str, signal: Array) -> None:
         """Every value is welcome: one that is not finite marks a gap."""
@@ -113,36 +113,37 @@ class HumCanceller(Cleaner):
             self._engine = CausalCanceller(self.rate, self.mains, channels, references, keep=self.keep)
         else:
             self._engine = OfflineCanceller(self.rate, self.mains, channels, references, self.keep, self._widrow)
-            self.latency = self._engine.stretch
-            self._ready = deque([np.broadcast_to(0.0, (self.latency, channels))])
+            self.latency, self._ready = self._engine.stretch, None
 
     def _clean(self, signal: Array, reference: Array | None, out: Array) -> None:
         if not isinstance(self._engine, CausalCanceller):
-            self._ready.extend(self._offline.feed(signal, reference))
-            self._take(out)
+            for piece in _pieces(out):
+                heard = None if reference is None else reference[piece]
+                self._delay(self._offline.feed(signal[piece], heard), out[piece])
         elif self._widrow:
             self._widrow.follow(self._engine, signal, reference, out)
         else:
             self._engine.clean(signal, reference, out)
 
     def _finish(self, silence: Array, reference: Array | None, out: Array) -> None:
-        self._ready.append(self._offline.finish())
-        self._take(out)
+        self._delay([self._offline.finish()], out)
 
     @property
     def _offline(self) -> OfflineCanceller:
         assert isinstance(self._engine, OfflineCanceller)
         return self._engine
 
-    def _take(self, out: Array) -> None:
-        filled = 0
-        while filled < len(out):
-            waiting = self._ready.popleft()
-            count = min(len(waiting), len(out) - filled)
-            out[filled : filled + count] = waiting[:count]
-            filled += count
-            if count < len(waiting):
-                self._ready.appendleft(waiting[count:])
+    def _delay(self, cleaned: Iterable[Array], out: Array) -> None:
+        """Queue what has been cleaned, and fill `out` with what has waited out the latency."""
+        if self._ready is None:
+            channels = out.shape[1]
+            self._ready = RingBuffer(self.latency + _PIECE // channels, channels, float)
+            self._ready.write(np.broadcast_to(0.0, (self.latency, channels)))
+        for stretch in cleaned:
+            for piece in _pieces(stretch):
+                self._ready.write(stretch[piece])
+        for piece in _pieces(out):
+            out[piece] = self._ready.read(len(out[piece]))
 
 
 def remove_hum(
@@ -169,7 +170,11 @@ def remove_hum(
     return trials.along(axis, functools.partial(trials.each_trial, clean), samples, reference)
 
 
+def _pieces(columns: Array) -> Iterator[slice]:
+    step = _PIECE // columns.shape[1]
+    return (slice(start, start + step) for start in range(0, max(1, len(columns)), step))
+
+
 def _in_pieces(cleaned: Array, form: Form) -> Iterator[Array]:
-    step = max(1, _PIECE // cleaned.shape[1])
-    for start in range(0, max(1, len(cleaned)), step):
-        yield form.shaped(cleaned[start : start + step].copy())  # a view would keep the stretch alive
+    """Copies, since the next stretch takes this one's place."""
+    return (form.shaped(cleaned[piece].astype(form.dtype, order="C")) for piece in _pieces(cleaned))

@@ -6,6 +6,7 @@ import numpy as np
 
 from adaptive.cancellers.lines import Comb, groups, spatial
 from adaptive.cancellers.lines.findings import HumFindings, HumLog
+from adaptive.cancellers.lines.harmonics import folded
 from adaptive.cancellers.lines.search import SHORTEST_SECONDS, Detection, MainsSearch
 from adaptive.compiler.arrays import Array
 from adaptive.compiler.fields import LANES
@@ -17,6 +18,7 @@ _MOST_FRAMES = 2**20
 _MOST_SAMPLES = 2**23  # over all channels: 64 MB,
 _LEAST_SECONDS = 2.0  # unless that is less than this, which it takes to find and measure the hum
 _MARGIN_SHARE = 8  # this fraction of a stretch, at either end, is cleaned with its neighbour
+_TRANSPOSED_FRAMES = 2**10  # at once, so that they stay in the cache
 _LOOK_SECONDS = 8.0
 _SURVEY_LOOKS = 3  # spread over a stretch, and all heard before choosing between 50 and 60 Hz
 _SURVEY_SECONDS = 1.0
@@ -24,7 +26,9 @@ _SURVEY_SECONDS = 1.0
 
 def stretch_frames(rate: float, channels: int) -> int:
     """How many frames are in view at once."""
-    return min(round(_STRETCH_SECONDS * rate), _MOST_FRAMES, max(_MOST_SAMPLES // channels, round(_LEAST_SECONDS * rate)))
+    return min(
+        round(_STRETCH_SECONDS * rate), _MOST_FRAMES, max(_MOST_SAMPLES // channels, round(_LEAST_SECONDS * rate))
+    )
 
 
 class OfflineCanceller:
@@ -43,46 +47,55 @@ class OfflineCanceller:
         self._search, self._columns = MainsSearch(rate, mains, channels, references, keep), groups.split(channels)
         self._log, self._keep = HumLog(rate, channels), keep
         self.stretch = stretch_frames(rate, channels)
-        self._buffer = np.empty((self.stretch, channels + references))
+        self._buffer = np.empty((self.stretch, channels + references), order="F")  # the kernels go channel by channel
+        self._out = np.empty(
+            (self.stretch, channels), order="F"
+        )  # used again, since fresh pages cost as much as a pass
         self._held = self._done = 0  # frames in the buffer, and those of them that were cleaned with the last stretch
         self._position = 0
 
     def feed(self, signal: Array, reference: Array | None) -> Iterator[Array]:
-        """Take in [frames, channels], and yield the frames that are then complete."""
+        """Take in [frames, channels], and yield the frames that are then complete. The next overwrite them."""
         margin, start = self.stretch // _MARGIN_SHARE, 0
         while start < len(signal):
             if self._held == self.stretch:
                 yield self._clean_buffer(self.stretch - margin)
-                self._buffer[: 2 * margin] = self._buffer[-2 * margin :]
+                for column in self._buffer.T:  # NumPy would copy the whole overlap twice
+                    column[: 2 * margin] = column[-2 * margin :]
                 self._held, self._done = 2 * margin, margin
-            count = min(len(signal) - start, self.stretch - self._held)
+            count = min(len(signal) - start, self.stretch - self._held, _TRANSPOSED_FRAMES)
             taken = groups.with_reference(signal, reference, slice(start, start + count))
             self._buffer[self._held : self._held + count] = taken
             self._held += count
             start += count
 
     def finish(self) -> Array:
-        """All the frames that have not been yielded."""
-        if self._done:  # what the buffer still holds of the last stretch makes a short end as clean as the rest
-            earlier = self._buffer[self._held : -2 * self._done]
-            self._buffer = np.concatenate([earlier, self._buffer[: self._held]])
-            self._held, self._done = len(self._buffer), self._done + len(earlier)
-        return self._clean_buffer(self._held)
+        """All the frames that have not been yielded. Only `findings` may follow."""
+        # What the buffer still holds of the last stretch makes a short end as clean as the rest.
+        if self._done and (earlier := self.stretch - 2 * self._done - self._held) > 0:
+            for column in self._buffer.T:
+                column[: self._held + earlier] = np.roll(column[: self._held + earlier], earlier)
+            self._held, self._done = self._held + earlier, self._done + earlier
+        cleaned = self._clean_buffer(self._held)
+        del self._buffer, self._out
+        return cleaned
 
     def _clean_buffer(self, stop: int) -> Array:
         signal, reference = np.hsplit(self._buffer[: self._held], [self._channels])
-        return self.clean(signal, reference if self._references else None, self._done, stop)
+        return self.clean(signal, reference if self._references else None, self._out[: self._held], self._done, stop)
 
-    def clean(self, signal: Array, reference: Array | None, offset: int, stop: int) -> Array:
-        """Frames `offset` to `stop` of one float64 stretch, cleaned."""
+    def clean(self, signal: Array, reference: Array | None, out: Array, offset: int, stop: int) -> Array:
+        """Frames `offset` to `stop` of one float64 stretch, cleaned in `out`, which is as long as the stretch."""
         core, start = signal[offset:stop], self._position / self._rate
         self._position += len(core)
         if (found := self._detect(signal, reference)) is None:
-            return core.copy()
-        out, source = np.empty_like(signal), self._search.source(found)
+            out[offset:stop] = core
+            return out[offset:stop]
+        source = self._search.source(found)
         followed = np.zeros((self._channels, LANES), bool)
         combs: dict[int, Comb] = {}
         flickering: set[int] = set()
+        subtracted: set[int] = set()  # the numbers of the harmonics
 
         def clean_group(group: int) -> tuple[int, Array]:
             columns = self._columns[group]
@@ -95,6 +108,7 @@ class OfflineCanceller:
             residuals = comb.smooth(heard[:, : comb.channels], out[:, columns], range(offset, stop))
             followed[columns] = comb.followed
             flickering.update(spatial.flickering(residuals, comb.followed, self._rate / comb.block))
+            subtracted.update(1 + np.flatnonzero(comb.subtracted.any(axis=0)))
             self._log.add_lines(found.mains, columns, comb)
             if self._widrow:  # otherwise each comb's measurements are freed as its group ends
                 combs[group] = comb
@@ -109,7 +123,9 @@ class OfflineCanceller:
             self._widrow.cancel(core, out[offset:stop], in_order, offset)
         elif flickering:
             lines = {number: followed[:, number - 1] for number in sorted(flickering)}
-            spatial.refine(signal, out, self._rate, np.nanmean(hertz), lines, self._keep)
+            fundamental = float(np.nanmean(hertz))
+            aliases = [number * fundamental for number in subtracted if number * fundamental > self._rate / 2]
+            spatial.refine(signal, out, self._rate, fundamental, lines, folded(np.r_[self._keep, aliases], self._rate))
         return out[offset:stop]
 
     def findings(self) -> HumFindings:

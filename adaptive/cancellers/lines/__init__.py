@@ -24,6 +24,7 @@ comb              one fundamental with its harmonics, seen from Python
   smoothing       with hindsight: run the same filters backwards too
     whitening       find the hum under notes
     jumps           place lost samples
+spatial           with hindsight: the flicker that many channels share
 findings          what was found, for the user
 groups            share many channels among combs
 """

@@ -67,7 +67,9 @@ class _Bins(NamedTuple):
 class MainsSearch:
     """Searches successive parts of one signal, whose last columns are its references."""
 
-    def __init__(self, rate: float, mains: int | None, channels: int, references: int, keep: Sequence[float] = ()) -> None:
+    def __init__(
+        self, rate: float, mains: int | None, channels: int, references: int, keep: Sequence[float] = ()
+    ) -> None:
         self._rate, self._given, self._references, self._keep = rate, mains, references, np.array(keep)
         self.audio = rate >= AUDIO_RATE and channels <= _AUDIO_CHANNELS
         self._last: Detection | None = None

@@ -240,7 +240,9 @@ def _synthesise_slope(state: tracking.State, c: int, b: int, track: Track, hum: 
     if track.first < b < track.last:
         change = get(state.measurements[c, 0, b + 1].amplitude) - get(state.measurements[c, 0, b - 1].amplitude)
         unit = state.channels[c].unit * state.log[b].gain
-        oscillator.synthesise(state.oscillators[0], above(get(state.lines[c, 0].subtracted), 0.0) * change, unit, hum, block)
+        oscillator.synthesise(
+            state.oscillators[0], above(get(state.lines[c, 0].subtracted), 0.0) * change, unit, hum, block
+        )
         middle, step = np.float32((block - 1) / 2), np.float32(0.5 / block)
         for n in range(block):
             hum[n] *= (np.float32(n) - middle) * step

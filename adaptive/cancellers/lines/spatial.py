@@ -11,14 +11,13 @@ missed. Across them, all is given back that hum cannot account for. As in ZapLin
 around the line is touched, so the data keep their rank. Arrays are [channels, bins or time].
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy.fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ...compiler.arrays import Array
 from ...parallel import even_slices
+from ...samples import MAX_MAGNITUDE
 from .harmonics import APART_HZ
 
 _LEAST_CHANNELS = 4
@@ -61,42 +60,57 @@ def flickering(residuals: Array, followed: Array, block_rate: float) -> list[int
     return found
 
 
-def refine(
-    x: Array, out: Array, rate: float, fundamental: float, lines: dict[int, Array], keep: Sequence[float]
-) -> None:
-    """Improve `out`, the tracker's result for x[frames, channels]. `lines` has the channels of each harmonic."""
+def refine(x: Array, out: Array, rate: float, fundamental: float, lines: dict[int, Array], spared: Array) -> None:
+    """Improve `out`, the tracker's result for x[frames, channels], but not around the `spared` frequencies.
+
+    `lines` has the numbers of the harmonics, and for each a mask of its channels.
+    """
     size = scipy.fft.next_fast_len(len(x), real=True)
-    reach = int(_REACH * fundamental * size / rate)
-    most = min(_MOST_CHANNELS, reach // _BINS_PER_CHANNEL)
-    offsets = scipy.fft.ifftshift(np.arange(-reach, reach + 1))
-    for columns in even_slices(x.shape[1], -(-x.shape[1] // most)):
-        given, cleaned = x[:, columns].T, out[:, columns].T
-        left, hum, heard = _spectra(given, cleaned, size)
-        missing = np.pad(~heard, ((0, 0), (0, size - len(x))))
-        missing = np.logical_or.reduceat(missing, np.arange(len(offsets)) * size // len(offsets), axis=1)
-        change = np.zeros_like(left)
-        for number, channels in lines.items():
-            rows = np.flatnonzero(channels[columns] & (missing.mean(axis=1) < 0.5))
-            bins = round(number * fundamental * size / rate) + offsets
-            if len(rows) < _LEAST_CHANNELS or bins[0] >= size / 2 - _CORE_HZ * size / rate:
-                continue
-            inside = bins < size / 2
-            free = inside & (np.abs(bins[:, None] * rate / size - np.array(keep)) > APART_HZ).all(axis=1)
-            band = np.ix_(rows, bins * inside)
-            found = _correction(left[band] * inside, hum[band] * inside, inside, missing[rows].any(axis=0), size / rate)
-            change[np.ix_(rows, bins[free])] = found[:, free]
-        if change.any():
-            change[:, 1:] /= 1 - np.exp(-2j * np.pi * np.arange(1, change.shape[1]) / size)  # undo the difference
-            cleaned += scipy.fft.irfft(change, size)[:, : len(x)] * heard
+    seconds = size / rate
+    reach = int(_REACH * fundamental * seconds)
+    numbers = [number for number in lines if number * fundamental < rate / 2 - _CORE_HZ]
+    centres = np.rint(np.multiply(numbers, fundamental * seconds)).astype(int)
+    bins = centres[:, None] + scipy.fft.ifftshift(np.arange(-reach, reach + 1))  # [lines, bins]
+    inside = bins < size / 2
+    free = inside & (np.abs(bins[..., None] / seconds - spared) > APART_HZ).all(axis=2)
+
+    def refine_together(columns: slice) -> None:
+        pairs = list(zip(x.T[columns], out.T[columns], strict=True))
+        left, hum, missing = map(np.array, zip(*(_bands(*pair, size, bins) for pair in pairs), strict=True))
+        change, usable = np.zeros_like(left), missing.mean(axis=1) < 0.5
+        for line, number in enumerate(numbers):
+            if len(rows := np.flatnonzero(lines[number][columns] & usable)) >= _LEAST_CHANNELS:
+                gaps = missing[rows].any(axis=0)
+                change[rows, line] = _correction(left[rows, line], hum[rows, line], inside[line], gaps, seconds)
+        for (given, cleaned), values in zip(pairs, change[:, free], strict=True):
+            if values.any():
+                _add(given, cleaned, size, bins[free], values)
+
+    if numbers:
+        for columns in even_slices(x.shape[1], -(-x.shape[1] // min(_MOST_CHANNELS, reach // _BINS_PER_CHANNEL))):
+            refine_together(columns)
 
 
-def _spectra(given: Array, cleaned: Array, size: int) -> tuple[Array, Array, Array]:
-    """Of the differences of what was left and of the hum, which have no offset to leak. And where there is signal."""
+def _bands(given: Array, cleaned: Array, size: int, bins: Array) -> tuple[Array, Array, Array]:
+    """One channel's bins of what was left and of the hum, and which of a band's moments have no signal.
+
+    The spectra are those of the differences, which have no offset or drift to leak.
+    """
     with np.errstate(invalid="ignore", over="ignore"):
-        left, hum = (np.diff(part, prepend=part[:, :1]) for part in (cleaned, given - cleaned))
-    heard = np.isfinite(left) & np.isfinite(hum) & (given != cleaned)  # the tracker passes flat stretches as they are
-    left, hum = (scipy.fft.rfft(np.where(heard, part, 0), size) for part in (left, hum))
-    return left, hum, heard
+        steps = np.diff([cleaned, given - cleaned], prepend=[[cleaned[0]], [given[0] - cleaned[0]]])
+    missing = ~(np.abs(steps[0]) < MAX_MAGNITUDE) | (given == cleaned)  # the tracker passes flat stretches as they are
+    steps[:, missing] = 0
+    left, hum = scipy.fft.rfft(steps, size).take(bins, axis=1, mode="clip") * (bins < size / 2)
+    moments = np.zeros(bins.shape[1], bool)
+    moments[np.flatnonzero(missing) * len(moments) // size] = True
+    return left, hum, moments
+
+
+def _add(given: Array, cleaned: Array, size: int, bins: Array, values: Array) -> None:
+    """Add to one channel the signal whose differences have this spectrum."""
+    spectrum = np.zeros(size // 2 + 1, complex)
+    spectrum[bins] = values / (1 - np.exp(-2j * np.pi * bins / size))
+    np.add(cleaned, scipy.fft.irfft(spectrum, size)[: len(cleaned)], out=cleaned, where=given != cleaned)
 
 
 def _correction(left: Array, hum: Array, inside: Array, missing: Array, seconds: float) -> Array:
@@ -164,7 +178,7 @@ def _burst(background: Array, dimensions: int, seconds: float) -> Array:
 
 
 def _wiener_gain(power: Array, sidebands: Array, averaged: int) -> Array:
-    """Over a background of one. Flicker has equal sidebands and a response has not, so a bin's mirror must confirm it."""
+    """Over a background of one. Flicker has equal sidebands and a response has not, so the mirror must confirm it."""
     own, mirror = power - 1, sidebands[..., -np.arange(power.shape[-1])] - 1
     significant = np.minimum(own, mirror) > _DEVIATIONS * averaged**-0.5
     return np.asarray(significant * np.minimum(own, _ASYMMETRY * mirror) / (power + _TINY))
