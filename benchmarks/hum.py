@@ -1,21 +1,24 @@
-"""Mains-hum removal beside SciPy's notch and MNE's FIR notch and spectrum_fit.
+"""Mains-hum removal beside SciPy's notch, MNE's FIR notch and spectrum_fit, ZapLine and spectrum interpolation.
 
 The peers are told the mains frequency; `remove_hum` is not. Real recordings are used if ADAPTIVE_DATA has them.
 """
 
 import argparse
+import contextlib
+import io
 import time
 from functools import partial
 
 import mne
 import numpy as np
+from meegkit.dss import dss_line_iter
 from scipy import signal
 
 from adaptive import NLMS
 from adaptive.apps import remove_hum
 from benchmarks.recordings import DATA
 from scenes.levels import db
-from scenes.mains import MUSIC, buzz_under, chords, eeg_like, hum
+from scenes.mains import MUSIC, buzz_under, chords, eeg_like, flickering_hum, hum
 
 from .common import fastest, print_table
 from .hum_signals import CASE_RATE, CASES, RECORDINGS, case, line_scores, load, output_snr
@@ -37,6 +40,21 @@ def mne_notch(x, rate, mains, **options):
     return mne.filter.notch_filter(x.T.copy(), rate, harmonics(rate, mains), verbose="error", **options).T
 
 
+def zapline(x, rate, mains):
+    """meegkit's iterative ZapLine, with spectra of 0.5 Hz. It prints each round."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        return dss_line_iter(x - x.mean(axis=0), mains, rate, nfft=round(2 * rate))[0] + x.mean(axis=0)
+
+
+def spectrum_interpolation(x, rate, mains):
+    """After Leske and Dalal (2019): within 1 Hz of a line, keep each phase and take the mean size of the next 2 Hz."""
+    spectrum, hertz = np.fft.rfft(x, axis=0), np.fft.rfftfreq(len(x), 1 / rate)
+    for line in harmonics(rate, mains):
+        near, beside = abs(hertz - line) <= 1, abs(abs(hertz - line) - 2) < 1
+        spectrum[near] = abs(spectrum[beside]).mean(axis=0) * np.exp(1j * np.angle(spectrum[near]))
+    return np.fft.irfft(spectrum, len(x), axis=0)
+
+
 METHODS = {
     "adaptive, causal": lambda x, rate, mains: remove_hum(x, rate, causal=True),
     "NLMS(2), causal": lambda x, rate, mains: remove_hum(x, rate, causal=True, filter=NLMS(2)),
@@ -44,7 +62,12 @@ METHODS = {
     "adaptive, offline": lambda x, rate, mains: remove_hum(x, rate),
     "MNE FIR": mne_notch,
     "MNE spectrum_fit": partial(mne_notch, method="spectrum_fit", filter_length="10s"),
+    "spectrum interpolation": spectrum_interpolation,
 }
+ARRAY_METHODS = METHODS | {"ZapLine": zapline}  # which needs several channels
+
+# Sources, microvolts, the depth of the flicker and its corner in Hz.
+FLICKERS = [(1, 20, 0, 0.1), (1, 20, 0.2, 1), (1, 200, 0.2, 0.1), (3, 200, 0.2, 1)]
 
 
 def known_hum(seeds):
@@ -71,6 +94,20 @@ def quality(seeds):
     print_table(["Output SNR, dB", *METHODS], rows)
 
 
+def flicker(seeds, rate=200):
+    """Hum from a few sources on 64 channels of real EEG, whose own is notched out."""
+    recorded, recorded_rate = load(FOLDER / "eegmmidb_S001R03.edf")
+    clean, rows = signal.resample_poly(mne_notch(recorded, recorded_rate, 60), rate, round(recorded_rate)), []
+    names = ["adaptive, causal", "adaptive, offline", "MNE FIR", "spectrum interpolation", "ZapLine"]
+    for sources, rms, depth, corner in FLICKERS:
+        rngs = map(np.random.default_rng, seeds)
+        hums = [flickering_hum(rng, clean.shape, rate, 50, rms, sources, depth, corner) for rng in rngs]
+        snrs = [[output_snr(clean, ARRAY_METHODS[name](clean + h, rate, 50), rate) for h in hums] for name in names]
+        case = f"{sources} x {rms} uV, " + (f"{depth:.0%} up to {corner} Hz" if depth else "steady")
+        rows.append([case, *(f"{snr:.1f}" for snr in np.mean(snrs, axis=1))])
+    print_table(["Output SNR, dB", *names], rows)
+
+
 def music(seeds, rate=16_000):
     """The worst over the seeds: the SNR of music without hum, and how far hum under it falls."""
     rows = []
@@ -95,11 +132,12 @@ def music(seeds, rate=16_000):
 
 def recordings():
     rows = []
-    for file, mains in RECORDINGS.items():
+    for file, mains in (RECORDINGS | {"eeglab_blinks.csv": 60}).items():
         x, rate = load(FOLDER / file)
-        scores = [line_scores(x, out, rate, mains) for out in (x, *(run(x, rate, mains) for run in METHODS.values()))]
+        outs = x, *(run(x, rate, mains) for run in ARRAY_METHODS.values())
+        scores = [line_scores(x, out, rate, mains) for out in outs]
         rows.append([file, *(f"{peak:.1f} / {hole:.1f}" for peak, hole, _ in scores)])
-    print_table(["Peak / hole, dB", "recorded", *METHODS], rows)
+    print_table(["Peak / hole, dB", "recorded", *ARRAY_METHODS], rows)
 
 
 def speed():
@@ -121,6 +159,8 @@ if __name__ == "__main__":
         print()
         music(arguments.seeds)
         if FOLDER.exists():
+            print()
+            flicker(arguments.seeds)
             print()
             recordings()
     if arguments.only != "quality":

@@ -18,6 +18,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from ...compiler.arrays import Array
 from ...parallel import even_slices
 from ...samples import MAX_MAGNITUDE
+from . import groups
 from .harmonics import APART_HZ
 
 _LEAST_CHANNELS = 4
@@ -28,6 +29,7 @@ _CORE_HZ = 1.0  # either side of a line, where the patterns are learned
 _BINS_PER_CHANNEL = 4  # of background, for a covariance
 _LOADING = 1e-4  # of its diagonal, since an average reference or a bridge makes it singular
 _MARGIN = 1.5  # over the greatest eigenvalue that chance gives
+_WORTHWHILE = 0.05  # of the background at the line: less hum than this is not worth tripling the time
 _PATTERN_MARGIN = 2.0  # and over that again, since the signal's own patterns change with frequency
 _PEAK = 4.0  # the least power of hum in the core, over that 2 to 4 Hz away
 _ASYMMETRY = 4.0  # the most power of a sideband over its mirror
@@ -37,6 +39,7 @@ _FLOOR_HZ = 3.0  # either side of a line: hum that is too weak to show its patte
 _DEVIATIONS = 2.0  # by which a spectrum must exceed the background
 _BURST_SECONDS = 0.25
 _BURST = 2.0  # times the usual power
+_ROWS = 8  # transformed at once: a cache line of each frame
 _TINY = 1e-20
 
 
@@ -54,9 +57,11 @@ def flickering(residuals: Array, followed: Array, block_rate: float) -> list[int
         rows = np.flatnonzero(followed[:, index])[: beside.sum() // _BINS_PER_CHANNEL]
         spectra = scipy.fft.fft(residuals[index, rows])
         whiten = _whitening(spectra[:, beside])[0]
-        bands = (whiten @ spectra[:, hertz < width] for width in (_CORE_HZ / 2, 2 * _CORE_HZ))
-        if any(np.linalg.eigvalsh(_covariance(band))[-1] > _chance(*band.shape, beside.sum()) for band in bands):
-            found.append(index + 1)
+        for near in hertz < _CORE_HZ / 2, hertz < 2 * _CORE_HZ:
+            strongest = np.linalg.eigvalsh(_covariance(whiten @ spectra[:, near]))[-1]
+            if strongest > _chance(len(rows), near.sum(), beside.sum()) + _WORTHWHILE * len(rows):
+                found.append(index + 1)
+                break
     return found
 
 
@@ -73,18 +78,30 @@ def refine(x: Array, out: Array, rate: float, fundamental: float, lines: dict[in
     bins = centres[:, None] + scipy.fft.ifftshift(np.arange(-reach, reach + 1))  # [lines, bins]
     inside = bins < size / 2
     free = inside & (np.abs(bins[..., None] / seconds - spared) > APART_HZ).all(axis=2)
+    integrator = 1 / (1 - np.exp(-2j * np.pi * bins[free] / size))  # undoes the differences of `_bands`
 
     def refine_together(columns: slice) -> None:
-        pairs = list(zip(x.T[columns], out.T[columns], strict=True))
-        left, hum, missing = map(np.array, zip(*(_bands(*pair, size, bins) for pair in pairs), strict=True))
+        given, cleaned = x.T[columns], out.T[columns]
+        batches = even_slices(len(given), -(-len(given) // _ROWS))
+        bands = groups.for_each(
+            lambda i: _bands(given[batches[i]], cleaned[batches[i]], size, bins), len(batches), given.size
+        )
+        left, hum, missing = map(np.concatenate, zip(*bands, strict=True))
+        del bands
         change, usable = np.zeros_like(left), missing.mean(axis=1) < 0.5
         for line, number in enumerate(numbers):
             if len(rows := np.flatnonzero(lines[number][columns] & usable)) >= _LEAST_CHANNELS:
-                gaps = missing[rows].any(axis=0)
+                gaps = np.asarray(missing[rows].any(axis=0))
                 change[rows, line] = _correction(left[rows, line], hum[rows, line], inside[line], gaps, seconds)
-        for (given, cleaned), values in zip(pairs, change[:, free], strict=True):
-            if values.any():
-                _add(given, cleaned, size, bins[free], values)
+
+        def add(batch: int) -> None:
+            rows = batches[batch]
+            spectra = np.zeros((rows.stop - rows.start, size // 2 + 1), complex)
+            spectra[:, bins[free]] = change[rows][:, free] * integrator
+            cleaned[rows] += scipy.fft.irfft(spectra, size)[:, : len(x)] * (given[rows] != cleaned[rows])
+
+        if change.any():
+            groups.for_each(add, len(batches), given.size)
 
     if numbers:
         for columns in even_slices(x.shape[1], -(-x.shape[1] // min(_MOST_CHANNELS, reach // _BINS_PER_CHANNEL))):
@@ -92,25 +109,19 @@ def refine(x: Array, out: Array, rate: float, fundamental: float, lines: dict[in
 
 
 def _bands(given: Array, cleaned: Array, size: int, bins: Array) -> tuple[Array, Array, Array]:
-    """One channel's bins of what was left and of the hum, and which of a band's moments have no signal.
+    """[channels, lines, bins] of what was left and of the hum, and which of a band's moments have no signal.
 
     The spectra are those of the differences, which have no offset or drift to leak.
     """
+    given, cleaned = np.ascontiguousarray(given), np.ascontiguousarray(cleaned)
     with np.errstate(invalid="ignore", over="ignore"):
-        steps = np.diff([cleaned, given - cleaned], prepend=[[cleaned[0]], [given[0] - cleaned[0]]])
-    missing = ~(np.abs(steps[0]) < MAX_MAGNITUDE) | (given == cleaned)  # the tracker passes flat stretches as they are
-    steps[:, missing] = 0
-    left, hum = scipy.fft.rfft(steps, size).take(bins, axis=1, mode="clip") * (bins < size / 2)
-    moments = np.zeros(bins.shape[1], bool)
-    moments[np.flatnonzero(missing) * len(moments) // size] = True
+        left, hum = (np.diff(part, prepend=part[:, :1]) for part in (cleaned, given - cleaned))
+    missing = ~(np.abs(left) < MAX_MAGNITUDE) | (given == cleaned)  # the tracker passes flat stretches as they are
+    left[missing] = hum[missing] = 0
+    left, hum = (scipy.fft.rfft(part, size).take(bins, axis=1, mode="clip") * (bins < size / 2) for part in (left, hum))
+    moments, (rows, frames) = np.zeros((len(given), bins.shape[1]), bool), np.nonzero(missing)
+    moments[rows, frames * bins.shape[1] // size] = True
     return left, hum, moments
-
-
-def _add(given: Array, cleaned: Array, size: int, bins: Array, values: Array) -> None:
-    """Add to one channel the signal whose differences have this spectrum."""
-    spectrum = np.zeros(size // 2 + 1, complex)
-    spectrum[bins] = values / (1 - np.exp(-2j * np.pi * bins / size))
-    np.add(cleaned, scipy.fft.irfft(spectrum, size)[: len(cleaned)], out=cleaned, where=given != cleaned)
 
 
 def _correction(left: Array, hum: Array, inside: Array, missing: Array, seconds: float) -> Array:
