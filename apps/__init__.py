@@ -6,6 +6,8 @@ denoise       Denoiser        noise in speech, with or without a reference
 remove_hum    HumCanceller    50 or 60 Hz mains in EEG and ECG
 identify      Identifier      the impulse response between two signals
 predict       Predictor       a series from its own past
+
+`VoiceProcessor` removes echo, hum and noise together from the microphone of a call.
 """
 
 import lazy_loader

@@ -13,3 +13,4 @@ from .live import Live as Live
 from .prediction import Prediction as Prediction
 from .prediction import Predictor as Predictor
 from .prediction import predict as predict
+from .voice import VoiceProcessor as VoiceProcessor

@@ -1,12 +1,13 @@
 """What the cleaning applications share, so that arrays, files and sound cards all drive them alike."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError
@@ -237,3 +238,17 @@ class Blocks:
     def __reduce__(self) -> tuple[type[Self], tuple[Array, ...]]:
         """A plain copy would part the views from each other."""
         return type(self), (self.signal.T, self.reference.T, self.out.T)
+
+
+def warm_up(cleaner: Cleaner, channels: int, references: int, dtype: DTypeLike) -> None:
+    """Take a cleaner down each of its paths, so that every kernel is compiled before the stream opens."""
+    times = np.arange(round(3 * cleaner.rate)) / cleaner.rate
+    noise = np.random.default_rng(0).standard_normal(len(times))
+    tones = sum(np.sin(2 * np.pi * hertz * times) for hertz in (50, 100, 150, 1234))
+    signal = np.tile(0.01 * np.roll(noise, 40) + 0.05 * tones, (channels, 1)).T.astype(dtype)
+    reference = np.tile(0.02 * noise + 0.05 * tones, (references, 1)).T.astype(dtype) if references else None
+    # A copy does the rehearsal, or a filter that the user gave the cleaner would learn from it.
+    # The empty call makes the fresh state here, and not in the callback.
+    for each, frames in (copy.deepcopy(cleaner), len(times)), (cleaner, 0):
+        each.reset()
+        each.process(signal[:frames], None if reference is None else reference[:frames])

@@ -15,6 +15,7 @@ import numpy as np
 
 from adaptive import ALGORITHMS, AdaptiveError, DivergenceError, parallel
 from adaptive.apps import cancel, cancel_echo, denoise, identify, predict, remove_hum
+from adaptive.apps.voice import VoiceCleaner
 from benchmarks.common import print_table
 from scenes.harm import scene
 from scenes.levels import db
@@ -46,13 +47,14 @@ APPLICATIONS = {
     "echo, linear": lambda s: cancel_echo(s.primary, s.reference, s.rate, linear=True),
     "denoise": lambda s: denoise(s.primary, s.rate),
     "denoise -r": lambda s: denoise(s.primary, s.rate, s.reference),
+    "voice": lambda s: VoiceCleaner(s.rate).whole(s.primary, s.reference),
     "identify": _identify,
     "predict": lambda s: predict(s.primary).residual,
 }
 METHODS = FILTERS | APPLICATIONS
 # A bare filter's error is d - w . u by definition, so a click in the reference must pass. But it must recover.
 _UNGUARDED = (*FILTERS, "identify")
-_FOR_SOUND = ("echo", "denoise")
+_FOR_SOUND = ("echo", "denoise", "voice")
 _ONLY_SUBTRACT = ("cancel", "hum", "hum, causal", "hum -r", "echo, linear")
 
 

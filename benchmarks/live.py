@@ -15,7 +15,7 @@ import soundfile
 from scipy.signal import resample_poly
 
 from adaptive.apps import Denoiser, EchoCanceller, HumCanceller, Live
-from adaptive.apps.live.stream import warm_up
+from adaptive.apps.stream import warm_up
 from benchmarks.common import ROOT, print_table
 
 RATE, PERIOD = 48000, 256

@@ -67,10 +67,15 @@ class Suppressor:
         self._suppress = bind(_suppress, self._state, hop, overlap, row, row, np.empty(0, REPORT))
 
     def process(self, signal: Array, out: Array, report: Array) -> None:
-        """Fill `out`, and a REPORT for each hop, from a contiguous signal."""
+        """Fill `out`, unless it is empty, and a REPORT for each hop, from a contiguous signal."""
         if self._is_new:  # else an offset would begin with a step
             self._state.spectrum.history[:], self._is_new = signal[0], False
         self._suppress(self._state, self._hop, self._overlap, signal, out, report)
+
+    @property
+    def last_frame(self) -> tuple[Spectrum, Array, Array]:
+        """Views of the spectrum, the noise floor and the gains. Only an empty `out` leaves the spectrum untouched."""
+        return self._state.spectrum, self._state.features.noise.power, self._state.gains
 
     @property
     def holds_note(self) -> bool:
@@ -101,7 +106,8 @@ def _suppress(state: _State, hop: int, overlap: int, signal: Array, out: Array, 
         else:
             clear(pointer(frame.gain, 0), BANDS)
         estimate_errors(frame, gains)
-        _synthesise(state, hop, overlap, pointer(out, index * hop))
+        if len(out):
+            _synthesise(state, hop, overlap, pointer(out, index * hop))
     restore_denormals(mode)
 
 

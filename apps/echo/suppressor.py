@@ -43,6 +43,7 @@ _HANGOVER = 2.0  # seconds of a silent far end, after which the microphone passe
 _PRESUMED = 3.0  # seconds of far-end sound for which an echo is presumed: a distorting device is slow to show one
 _RELEASE = 0.5  # seconds over which the suppressor then lets go
 _OFFSET_FADE = 0.1  # seconds
+_NO_ROWS = np.empty((0, 0), np.float32)
 
 PROGRESS = np.dtype(
     [
@@ -92,17 +93,23 @@ class Suppressor:
             fft.new_plans(1, size, np.float32),
             aligned_zeros(size, np.float32),
         )
-        row = np.empty(0, np.float32)
-        self._suppress = bind(_suppress, self._state, weights, row, row, new_report(1, 0, block, bins), row[None])
+        row, report = np.empty(0, np.float32), new_report(1, 0, block, bins)
+        self._suppress = bind(_suppress, self._state, weights, row, row, report, _NO_ROWS, _NO_ROWS)
 
     def process(self, mic: Array, error: Array, report: Report, features: Array | None = None) -> None:
         """Clean the linear stage's `error` in place. `features[blocks, FEATURES * BANDS]` is filled if given."""
-        kept = np.empty((0, 0), np.float32) if features is None else features
-        self._suppress(self._state, self._weights, mic, error, report, kept)
+        kept = _NO_ROWS if features is None else features
+        self._suppress(self._state, self._weights, mic, error, report, kept, _NO_ROWS)
+
+    def analyse(self, mic: Array, error: Array, report: Report, bands: Array) -> None:
+        """Only fill bands[blocks, 3 * BANDS]: the gains, and the powers of the error and of the estimate."""
+        self._suppress(self._state, self._weights, mic, error, report, _NO_ROWS, bands)
 
 
 @kernel
-def _suppress(state: State, weights: Weights, mic: Array, error: Array, report: Report, features: Array) -> None:
+def _suppress(
+    state: State, weights: Weights, mic: Array, error: Array, report: Report, features: Array, bands: Array
+) -> None:
     mode = flush_denormals()
     block, bins = len(state.frame) // 2, state.spectra.shape[2]
     transform = Transform(pointer(state.plan, 0), pointer(state.frame, 0), block, bins)
@@ -120,8 +127,12 @@ def _suppress(state: State, weights: Weights, mic: Array, error: Array, report: 
             infer_gains(weights, activations, pointer(state.gains, 0))
             state.progress[0].blocks += 1
         _finish_gains(state, released)
-        _apply(state, transform, pointer(error, start))
-        _restore_offset(state, status.offset, released, pointer(error, start))
+        if len(bands):
+            move(pointer(bands, 3 * index * BANDS), pointer(state.gains, 0), BANDS)
+            move(pointer(bands, (3 * index + 1) * BANDS), pointer(state.analysis.powers, ERROR * BANDS), 2 * BANDS)
+        else:
+            _apply(state, transform, pointer(error, start))
+            _restore_offset(state, status.offset, released, pointer(error, start))
     restore_denormals(mode)
 
 

@@ -12,8 +12,8 @@ from adaptive.errors import AdaptiveError
 from adaptive.samples import MAX_MAGNITUDE
 from adaptive.signals.lsl import Inlet, Outlet
 
-from ..stream import Cleaner
-from .stream import Status, warm_up
+from ..stream import Cleaner, warm_up
+from .stream import Status
 
 _LEVEL_SECONDS = 1.0
 _JITTER_SECONDS = 2.0  # of stamps that show how far they can be trusted

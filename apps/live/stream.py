@@ -1,6 +1,5 @@
 """A streaming application on a sound card."""
 
-import copy
 import gc
 import itertools
 import math
@@ -12,7 +11,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from adaptive.compiler.arrays import Array
 from adaptive.dsp.ring_buffer import RingBuffer
@@ -21,7 +19,7 @@ from adaptive.samples import MAX_CHANNELS, MAX_MAGNITUDE
 from adaptive.signals.blocks import Queue
 from adaptive.signals.soundcard import Stream, find_device
 
-from ..stream import Cleaner
+from ..stream import Cleaner, warm_up
 from .jitter_buffer import JitterBuffer
 
 CEILING = 0.9  # of full scale: nothing louder is played
@@ -219,20 +217,6 @@ class Live:
             recovered = self._gain + len(played) / self.cleaner.rate / _RELEASE_SECONDS
             self._gain = min(1.0, recovered, CEILING / max(peak, 1e-9))
             played *= self._gain
-
-
-def warm_up(cleaner: Cleaner, channels: int, references: int, dtype: DTypeLike) -> None:
-    """Take a cleaner down each of its paths, so that every kernel is compiled before the stream opens."""
-    times = np.arange(round(3 * cleaner.rate)) / cleaner.rate
-    noise = np.random.default_rng(0).standard_normal(len(times))
-    tones = sum(np.sin(2 * np.pi * hertz * times) for hertz in (50, 100, 150, 1234))
-    signal = np.tile(0.01 * np.roll(noise, 40) + 0.05 * tones, (channels, 1)).T.astype(dtype)
-    reference = np.tile(0.02 * noise + 0.05 * tones, (references, 1)).T.astype(dtype) if references else None
-    # A copy does the rehearsal, or a filter that the user gave the cleaner would learn from it.
-    # The empty call makes the fresh state here, and not in the callback.
-    for each, frames in (copy.deepcopy(cleaner), len(times)), (cleaner, 0):
-        each.reset()
-        each.process(signal[:frames], None if reference is None else reference[:frames])
 
 
 def _width(own: list[int], references: list[int], *, has_far: bool) -> int:
