@@ -34,12 +34,25 @@ class Autoregression(NamedTuple):
 
     def continued(self, series: Array, steps: int) -> Array:
         """The samples after the series, if nothing new happens."""
-        weights = self.reflections[:0]
-        for reflection in self.reflections:  # Levinson's recursion
-            weights = np.append(weights - reflection * weights[::-1].conj(), reflection)
+        weights = self._weights()
         values = np.concatenate([series[len(series) - len(weights) :], np.zeros(steps)])
         _recur(weights[::-1].copy(), values)
         return values[len(weights) :]
+
+    def innovations(self, series: Array) -> Array:
+        """What it does not foresee of the series, once it has enough samples to go on."""
+        return np.convolve(series, np.append(1, -self._weights()), "valid")
+
+    def impulse_response(self, steps: int) -> Array:
+        """What one innovation adds to its own sample and the later ones."""
+        impulse = np.append(np.zeros_like(self.reflections), 1)
+        return np.append(1, self.continued(impulse, steps - 1))
+
+    def _weights(self) -> Array:
+        weights = self.reflections[:0]
+        for reflection in self.reflections:  # Levinson's recursion
+            weights = np.append(weights - reflection * weights[::-1].conj(), reflection)
+        return weights
 
 
 @kernel

@@ -7,6 +7,9 @@ the samples were seen, so orders that merely fit noise lose theirs.
 A lattice learns to predict the newest sample from those a horizon earlier. The newest samples then pass through
 the same coefficients to predict a horizon ahead, so no prediction owes anything to a later sample.
 
+A high order that fits smooth sound amplifies anything new a thousandfold. So an error far above the usual renews the
+weights at once, and until it has left the lattices, a prediction beyond all that was seen gives way to the last value.
+
 A season longer than the lattices shows in the mixture's errors. Their usual value at each place in its period is
 added, with the weight that least squares gives it. A missing sample is replaced by its prediction.
 """
@@ -34,6 +37,7 @@ _EARLY_SHARE = 0.25  # of the stream, the most that scores and the shorter memor
 _SCORE_MEMORY = 1000.0  # samples over which experts are compared
 _WORST_LOSS = 4.0  # times the mixture's: a high order's first wild guesses are not held against it for ever
 _RENEWAL = 32  # samples between renewals of the experts' weights
+_SURPRISE = 50.0  # times the mixture's loss: seven standard deviations
 _START = 2048  # samples at the start during which they are renewed at every one
 _LEAST_ENERGY = 1e-12  # of the series' power: where a perfectly predictable one stops being refined
 _REAL_WEIGHT = 0.02  # of the greatest
@@ -102,8 +106,8 @@ def _new_bank(order: int, horizon: int, errors_kept: int, dtype: np.dtype[Any]) 
     orders = [min(order, int(memory) // _SAMPLES_PER_ORDER) for memory in _MEMORIES]
     stages, energies = zip(*((table[0] for table in new_tables(1, count, dtype)) for count in orders), strict=True)
     experts = _PLAIN + sum(orders)
-    tally = [("seen", "i8"), ("gap", "i8"), ("mean", dtype), ("last", dtype)]
-    tally += [(name, "f8") for name in ("power", "peak", "loss", "season_product", "season_power")]
+    tally = [("seen", "i8"), ("gap", "i8"), ("wary_until", "i8"), ("mean", dtype), ("last", dtype)]
+    tally += [(name, "f8") for name in ("power", "peak", "loudest", "loss", "season_product", "season_power")]
     return Bank(
         stages=stages,
         energies=energies,
@@ -167,6 +171,7 @@ def _observe(bank: Bank, tally: Any, slot: Pointer, sample: complex) -> None:
     tally.mean += weight * (sample - tally.mean)
     tally.power += weight * (power_of(sample - tally.mean) - tally.power)
     tally.peak = max(tally.peak, power_of(sample - tally.mean))
+    tally.loudest = max(tally.loudest, power_of(sample))
     if tally.seen > len(bank.guesses):
         _score(bank, tally, slot, sample)
         error, usual = sample - slot[len(bank.weights) + _MIXED], slot[len(bank.weights) + _SEASONAL]
@@ -183,11 +188,16 @@ def _score(bank: Bank, tally: Any, slot: Pointer, sample: complex) -> None:
     losses, weights, experts = pointer(bank.losses, 0), pointer(bank.weights, 0), len(bank.weights)
     count = min(1 + _EARLY_SHARE * (tally.seen - len(bank.guesses) - 1), _SCORE_MEMORY)
     loss = power_of(sample - slot[experts + _MIXED])
+    is_surprise = loss > _SURPRISE * tally.loss
+    if is_surprise:
+        tally.wary_until = tally.seen + min(
+            bank.stages[0].shape[1], _SAMPLES_PER_ORDER + int(_EARLY_SHARE * tally.seen)
+        )
     tally.loss += (loss - tally.loss) / count
     worst = _WORST_LOSS * max(loss, tally.loss)
     for k in range(experts):
         losses[k] += (min(power_of(sample - slot[k]), worst) - losses[k]) / count
-    if tally.seen < _START or tally.seen % _RENEWAL == 0:
+    if is_surprise or tally.seen < _START or tally.seen % _RENEWAL == 0:
         best, total = math.inf, 0.0
         for k in range(experts):
             best = min(best, losses[k])
@@ -212,7 +222,8 @@ def _learn(bank: Bank, tally: Any, earlier: complex, newest: complex) -> None:
 
 @inline
 def _guess(bank: Bank, sample: complex, slot: Pointer) -> None:
-    mean, first, experts = bank.tally[0].mean, _PLAIN, len(bank.weights)
+    tally = bank.tally[0]
+    mean, first, experts = tally.mean, _PLAIN, len(bank.weights)
     slot[0], slot[1] = sample, mean
     for stages in bank.stages:
         register, single = zeros(stages, 1), one_lane(stages)
@@ -226,9 +237,10 @@ def _guess(bank: Bank, sample: complex, slot: Pointer) -> None:
     mixture, weights = 0 * sample, pointer(bank.weights, 0)
     for k in range(experts):
         mixture += weights[k] * slot[k]
+    if tally.seen < tally.wary_until and (power_of(mixture - mean) > tally.peak or power_of(mixture) > tally.loudest):
+        mixture = sample
     slot[experts + _MIXED], slot[experts + _NEWEST], slot[experts + _FINAL] = mixture, sample, mixture
     if len(bank.season):
-        tally = bank.tally[0]
         slot[experts + _SEASONAL] = usual = bank.season[(tally.seen - 1 + len(bank.guesses)) % len(bank.season)]
         if tally.season_product > 0:
             slot[experts + _FINAL] += tally.season_product / max(tally.season_power, tally.season_product) * usual

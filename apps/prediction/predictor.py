@@ -1,6 +1,6 @@
 """The streaming predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,14 @@ from adaptive.parallel import one_at_a_time
 from adaptive.samples import as_columns, as_samples, signal_columns
 
 from .adaptation import Adaptation
-from .forecast import continued
 from .mixture import Mixture
+from .past import Past
 from .scores import Scorer, Scores
 
 MAX_ORDER = 4096
 MAX_HORIZON = 2**16
 MAX_FORECAST = 2**20
 _MAX_GUESSES = 2**26  # channels x horizon x order
-_BASIS, _BASIS_PER_ORDER, _BASIS_PER_STEP = 4096, 16, 64  # samples from which a forecast is made: the most of these
-_KEPT, _KEPT_IN_ALL = 2**15, 2**22  # samples kept for a long forecast, of each channel and of all
 _LONG_STREAM = 1024  # samples, after which the lattices foresee the next one as well as a model fitted afresh
 _PIECE = 2**18  # samples handled at once, so that working memory does not grow with a call
 
@@ -33,6 +31,11 @@ class Prediction:
     residual: Array  # the rest; NaN where a sample is missing
     forecast: Array  # past its end
     scores: Scores
+    _past: Past = field(repr=False)
+
+    def interval(self, level: float = 0.9) -> tuple[Array, Array]:
+        """The lower and upper bounds, shaped like `forecast`, that hold each future sample with this probability."""
+        return self._past.interval(self.forecast, level)
 
 
 class Predictor:
@@ -90,11 +93,13 @@ class Predictor:
             return model.forecast(steps).reshape(steps, *self._shape)
         if steps == self.horizon == 1 and self._scorer.ages.min() >= _LONG_STREAM:
             return self._shaped(model.upcoming())
-        basis = max(_BASIS, _BASIS_PER_ORDER * self.max_order, min(self._kept, _BASIS_PER_STEP * steps))
-        samples, missing = (np.concatenate(pieces, axis=1) for pieces in zip(*self._recent, strict=True))
-        return self._shaped(
-            np.array([self._continued(*row, basis, steps) for row in zip(samples, missing, strict=True)])
-        )
+        return self._shaped(self._past.forecast(steps))
+
+    @one_at_a_time
+    def interval(self, steps: int, level: float = 0.9) -> tuple[Array, Array]:
+        """The lower and upper bounds about `forecast(steps)`. They hold each sample with this probability."""
+        forecast = self.forecast(steps)
+        return self._past.interval(forecast, level)
 
     @one_at_a_time
     def scores(self) -> Scores:
@@ -113,9 +118,7 @@ class Predictor:
         channels, self._dtype = as_columns(values).shape[1], np.result_type(values, float)
         require_count("channels x horizon x max_order", channels * self.horizon * self.max_order, _MAX_GUESSES)
         self._channels, self._scorer = channels, Scorer(channels, self.horizon)
-        self._kept = max(_BASIS, _BASIS_PER_ORDER * self.max_order, min(_KEPT, _KEPT_IN_ALL // channels))
-        self._recent: list[tuple[Array, Array]] = []  # pieces of the filled samples, and of where they were missing
-        self._recent_frames = 0
+        self._past = Past(channels, self.max_order)
         if self.filter is None:
             self._model = Mixture(channels, self.max_order, self.horizon, self._dtype)
         else:
@@ -132,27 +135,12 @@ class Predictor:
         assert self._model is not None
         if isinstance(self._model, Adaptation):
             predictions = as_columns(self._model.process(np.where(missing, np.nan, samples).T)).T
+            np.copyto(samples, predictions, where=missing)
         else:
             predictions = self._model.process(samples, missing)
-            self._remember(samples, missing)
+        self._past.add(samples, missing)
         self._scorer.add(samples, missing, predictions)
         return predictions
-
-    def _remember(self, samples: Array, missing: Array) -> None:
-        self._recent.append((samples, missing))
-        self._recent_frames += samples.shape[1]
-        if self._recent_frames > 2 * self._kept:
-            samples, missing = (np.concatenate(pieces, axis=1) for pieces in zip(*self._recent, strict=True))
-            self._recent = [(samples[:, -self._kept :].copy(), missing[:, -self._kept :].copy())]
-            self._recent_frames = self._kept
-
-    def _continued(self, samples: Array, missing: Array, basis: int, steps: int) -> Array:
-        """One channel's forecast, from its last value on. It is NaN if the channel has none."""
-        known = np.flatnonzero(~missing[-self._kept :]) + max(0, len(missing) - self._kept)
-        if not (steps and len(known)):
-            return np.full(steps, np.nan)
-        used, gap = slice(max(known[0], known[-1] + 1 - basis), known[-1] + 1), len(missing) - known[-1] - 1
-        return continued(samples[used], missing[used], self.max_order, gap + steps)[gap:]
 
     def _shaped(self, rows: Array) -> Array:
         return rows.T if self._shape else np.asarray(rows[0])
@@ -173,7 +161,7 @@ def predict(
     predictor, values = Predictor(horizon=horizon, max_order=max_order, filter=filter), _with_gaps(series)
     predicted = predictor.process(values)
     future = predictor.forecast(horizon if forecast is None else forecast).astype(predicted.dtype)
-    return Prediction(predicted, values - predicted, future, predictor.scores())
+    return Prediction(predicted, values - predicted, future, predictor.scores(), predictor._past)
 
 
 def _with_gaps(series: ArrayLike) -> Array:

@@ -252,6 +252,45 @@ def test_a_named_filter_forecasts_a_tone(horizon):
     assert curve[-1] < 1e-3 * curve[0]
 
 
+def test_the_onset_of_a_smooth_sound_is_not_amplified():
+    n, rng = np.arange(6000), np.random.default_rng(18)
+    notes = [np.sin(np.outer(n, rng.uniform(0.02, 0.3, 6)) + rng.uniform(0, 6, 6)).sum(axis=1) for _ in range(6)]
+    series = np.concatenate(notes)
+    assert abs(predict(series).residual).max() < 1.5 * abs(series).max()
+
+
+@pytest.mark.parametrize("poles", [[1], [1, -1], PROCESSES["resonant"]], ids=["white", "walk", "resonant"])
+def test_intervals_cover_their_share(poles):
+    series = lfilter([1], poles, noise(np.random.default_rng(19), (310, 100)), axis=0)
+    result = predict(series[:300], forecast=10, max_order=8)
+    for level, least, most in (0.9, 0.85, 0.95), (0.5, 0.43, 0.6):
+        lower, upper = result.interval(level)
+        assert least < np.mean((lower < series[300:]) & (series[300:] < upper)) < most
+
+
+def test_a_poor_filter_has_a_wider_interval():
+    series = load(168 * 4) + noise(np.random.default_rng(20), 168 * 4)
+    stream = Predictor(filter=NLMS(2))
+    stream.process(series)
+    (lower, upper), truth = stream.interval(48), load(168 * 4 + 48)[-48:]
+    np.testing.assert_allclose((lower + upper) / 2, stream.forecast(48))
+    assert np.mean((lower < truth) & (truth < upper)) > 0.9
+    assert np.mean(upper - lower) > 3 * np.mean(np.diff(predict(series, forecast=48).interval(), axis=0))
+    with pytest.raises(AdaptiveError, match="between 0 and 1"):
+        stream.interval(1, 90)
+    with pytest.raises(AdaptiveError, match="complex"):
+        predict(series * 1j).interval()
+
+
+def test_intervals_on_a_hospitals_load():
+    series = np.loadtxt(recording("systems/hospital_load.csv"), skiprows=1)
+    held = []
+    for end in np.linspace(1000, len(series) - 24, 16).astype(int):
+        lower, upper = predict(series[:end], forecast=24).interval()
+        held.append((lower < series[end:][:24]) & (series[end:][:24] < upper))
+    assert 0.85 < np.mean(held) < 0.95
+
+
 def test_threads_take_turns():
     stream, block = Predictor(), noise(np.random.default_rng(17), 500)
     with ThreadPoolExecutor(4) as pool:
