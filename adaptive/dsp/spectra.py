@@ -40,3 +40,12 @@ def cross_spectra(signal: Array, size: int) -> tuple[Array, Array]:
     """As `power_spectra`, for every pair: [bins, i, j] is the mean of conj(X_i) * X_j."""
     frequencies, spectra = _welch(signal, size)
     return frequencies, spectra.conj().transpose(1, 2, 0) @ spectra.transpose(1, 0, 2) / len(spectra)
+
+
+def octave_means(frequencies: Array, power: Array, centres: Array, octaves: float) -> Array:
+    """The mean of power[bins, channels] over so many octaves about each centre. The bins are evenly spaced."""
+    edges = (
+        np.rint((centres * 2 ** (side * octaves / 2) - frequencies[0]) / np.diff(frequencies[:2])) for side in (-1, 1)
+    )
+    low, high = (np.clip(edge, 0, len(power) - 1).astype(int) for edge in edges)
+    return np.array([power[start : stop + 1].mean(axis=0) for start, stop in zip(low, high, strict=True)])

@@ -1,6 +1,7 @@
 """`adaptive identify`."""
 
 import argparse
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 
 from adaptive.compiler.arrays import Array
 from adaptive.errors import AdaptiveError, require_count
-from adaptive.signals import open_signal, side_by_side, write_signal
+from adaptive.signals import Signal, open_signal, side_by_side, write_signal
 from adaptive.signals.audio import format_of
 from adaptive.signals.blocks import Queue
+from adaptive.signals.inputs import TABLE_SUFFIXES
 
-from ..identification import Identification, Identifier, identify
+from ..identification import Identification, Identifier, Octave, identify
+from ..identification.least_squares import stretch
 from ..identification.structure import MAX_SPAN
 from . import algorithm, options
 from .progress import followed, progress_bar
@@ -21,6 +24,8 @@ from .report import Report, counted, lasting
 _MAX_OUTPUTS = 16
 _FRAMES_FOR_LENGTH = 2**20  # read ahead to find a named filter's length
 _BLOCK = 2**16  # frames
+_LEAST_ACOUSTIC_RATE = 8000  # Hz
+_LEAST_ACOUSTIC_SECONDS = 0.05
 _DIED_AWAY = 0.1  # of the output's power
 _SHORTEST_DECAY = 256  # frames: fewer may be quiet by chance
 
@@ -37,6 +42,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_settings(parser: argparse.ArgumentParser) -> None:
     algorithm.add_arguments(parser, "the response's length, delay included (default: found)")
+    parser.add_argument(
+        "--frequency-response", type=Path, metavar="TABLE", help="also write the gain, its 95%% bounds and the phase"
+    )
+
+
+def check_outputs(arguments: argparse.Namespace, inputs: Sequence[Signal]) -> None:
+    table = arguments.frequency_response
+    options.check_outputs(arguments, inputs, table)
+    if format_of(arguments.output) not in (None, "WAV", "W64", "RF64", "CAF", "AIFF"):
+        raise AdaptiveError(f"{arguments.output} cannot hold a response at its true scale: name it .wav, .csv or .npy.")
+    if table and table.suffix.lower() not in TABLE_SUFFIXES:
+        raise AdaptiveError(f"The frequency response is a table: end the name of {table} in .csv or .tsv.")
 
 
 def check_settings(arguments: argparse.Namespace) -> None:
@@ -57,8 +74,7 @@ def new_identifiers(
 def run(arguments: argparse.Namespace) -> Report:
     source = open_signal(arguments.input, arguments.rate, **options.dialect(arguments))
     measured = open_signal(arguments.measured, arguments.rate, beside=source, **options.dialect(arguments))
-    options.check_outputs(arguments, [source, measured])
-    check_format(arguments.output)
+    check_outputs(arguments, [source, measured])
     if source.recording is measured.recording and set(source.columns) & set(measured.columns):
         raise AdaptiveError(
             f"The input and the output are the same channels of {source.label}: pick them as in FILE:1 FILE:2."
@@ -93,11 +109,6 @@ def _pairs(inputs: Queue, outputs: Queue) -> Iterator[tuple[Array, Array]]:
         yield inputs.take(len(rest)), rest
 
 
-def check_format(path: Path) -> None:
-    if format_of(path) not in (None, "WAV", "W64", "RF64", "CAF", "AIFF"):
-        raise AdaptiveError(f"{path} cannot hold a response at its true scale: name it .wav, .csv or .npy.")
-
-
 def conclude(
     arguments: argparse.Namespace,
     identifiers: Sequence[Identifier],
@@ -115,26 +126,80 @@ def conclude(
         else [f"from {source} to {output}" for output in outputs for source in inputs]
     )
     write_signal(arguments.output, names, [responses], rate, taps)
-    each = [_figures(name, result) for name, result in zip(outputs, results, strict=True)]
+    rooms = [_room(result, rate) for result in results]
+    each = list(map(_figures, outputs, results, rooms))
     report = Report(
         [f"Wrote {arguments.output}: {counted(len(names), 'response')} of {lasting(taps, rate)}."],
         {"output": arguments.output, "rate": rate, **each[0], "outputs": each},
     )
-    for name, result in zip(outputs, results, strict=True):
+    if arguments.frequency_response:
+        _write_frequency_responses(arguments.frequency_response, results, names, rate)
+        report.lines.append(f"Wrote {arguments.frequency_response}: the gain and the phase.")
+    for name, result, room in zip(outputs, results, rooms, strict=True):
         prefix = f"{name}: " if len(outputs) > 1 else ""
         report.lines.append(
             f"{prefix}Delay {lasting(result.delay, rate)}. Fit {result.fit:.1f}%, by {result.algorithm}."
         )
         if result.drift_ppm:
             report.lines[-1] += f" Clock drift {result.drift_ppm:+.2f} ppm."
+        if len(result.poles):
+            poles, gains = (", ".join(map(_number, values)) for values in (result.poles, result.dc_gain))
+            report.lines.append(f"{prefix}Poles at {poles}. DC gain {gains}.")
+        report.lines += _room_lines(room)
         report.warnings += [prefix + warning for warning in result.warnings]
     if arguments.plot:
         from . import plots
 
-        plots.save(plots.identification(results[0], identifiers[0].learning_curve(), inputs, rate), arguments.plot)
+        plots.save(
+            plots.identification(results[0], identifiers[0].learning_curve(), inputs, rate, rooms[0]), arguments.plot
+        )
     return report
 
 
-def _figures(name: str, result: Identification) -> dict[str, object]:
+def _room(result: Identification, rate: float | None) -> tuple[Octave, ...]:
+    """The octaves from the first input, if the response is one that a room could have."""
+    if not rate or rate < _LEAST_ACOUSTIC_RATE or len(result.poles) or np.iscomplexobj(result.response):
+        return ()
+    room = result.room(rate) if len(result.response) - result.delay > _LEAST_ACOUSTIC_SECONDS * rate else ()
+    return room if np.isfinite([band[1:] for band in room]).any() else ()
+
+
+def _room_lines(room: Sequence[Octave]) -> list[str]:
+    rows = zip(("Octave (Hz)", "T30 (s)", "EDT (s)", "C50 (dB)"), (0, 2, 2, 1), zip(*room, strict=True), strict=False)
+    lines = [
+        f"{label:11}" + "".join(f"{value:7.{places}f}" if np.isfinite(value) else f"{'-':>7}" for value in values)
+        for label, places, values in rows
+    ]
+    if np.isnan(room).any():
+        lines.append("At a dash, too little of the decay is above the noise: measure louder, or for longer.")
+    return lines
+
+
+def _write_frequency_responses(
+    path: Path, results: Sequence[Identification], names: Sequence[str], rate: float | None
+) -> None:
+    """Unsmoothed, at every bin of the longest response's FFT."""
+    longest = max(results, key=lambda result: len(result.response))
+    frequencies, columns = longest.frequency_response(rate=rate or 1).frequencies, []
+    for result in results:
+        padded = dataclasses.replace(result, response=stretch(result.response, 0, len(longest.response)))
+        found = padded.frequency_response(rate=rate or 1)
+        gains = 20 * np.log10(np.maximum([abs(found.values), *found.gain_bounds], 1e-15))
+        columns.append(np.dstack([*gains, np.degrees(np.angle(found.values))]).reshape(len(frequencies), -1))
+    parts = ("gain_db", "lower_db", "upper_db", "phase_degrees")
+    headings = [f"{part} {name}" if len(names) > 1 else part for name in names for part in parts]
+    table = np.column_stack([frequencies, *columns])
+    write_signal(path, ["frequency_hz" if rate else "cycles_per_sample", *headings], [table], None, len(table))
+
+
+def _number(value: complex) -> str:
+    return f"{value if value.imag else value.real:.5g}"
+
+
+def _figures(name: str, result: Identification, room: Sequence[Octave]) -> dict[str, object]:
     shown = ("delay", "offset", "fit", "algorithm", "excited_band", "drift_ppm")
-    return {"name": name, "taps": len(result.response), **{figure: getattr(result, figure) for figure in shown}}
+    figures = {"name": name, "taps": len(result.response), **{figure: getattr(result, figure) for figure in shown}}
+    figures |= {"dc_gain": result.dc_gain.squeeze(), "poles": [[pole.real, pole.imag] for pole in result.poles]}
+    if len(result.poles):
+        figures |= {"numerator": result.numerator.T.squeeze(), "denominator": result.denominator}
+    return figures | {"room": [band._asdict() for band in room]}

@@ -17,7 +17,7 @@ from adaptive.signals.blocks import resampled
 from adaptive.signals.portaudio import is_stuck
 from adaptive.signals.soundcard import SETTLING_SECONDS, find_device
 
-from ..live import Live, Recorder, probe
+from ..live import Live, Recorder, probe, sweep
 from . import denoise, echo, filter, hum, identify, lsl, options
 from .display import display, on_interrupt, sound_picture
 from .report import Report, counted
@@ -28,10 +28,11 @@ _PURPOSES = {
     "hum": "remove mains hum from the microphone, or from an LSL stream",
     "filter": "cancel what a reference channel explains, such as eye blinks in an LSL stream",
     "echo": "cancel the echo of a file that is played, or of a loopback channel",
-    "identify": "play soft noise, and measure the room's impulse response",
+    "identify": "play soft noise or a sweep, and measure the room's impulse response",
 }
 _ON_LSL = ("hum", "filter")
 _MAX_RATE = 48000  # Hz, unless asked
+_PROBES = {"noise": probe, "sweep": sweep}
 _PROBE_SECONDS = 5.0
 _MOST_TAKES = 3  # of the probe
 
@@ -54,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             "--seconds",
             type=float,
             metavar="S",
-            help=f"of noise (default: {_PROBE_SECONDS:g})" if measures else "stop after this long (default: at Ctrl-C)",
+            help=f"of the probe (default: {_PROBE_SECONDS:g})"
+            if measures
+            else "stop after this long (default: at Ctrl-C)",
         )
         command.add_argument("--device", help="the input, by number or part of its name")
         command.add_argument(
@@ -69,6 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             command.add_argument("--speaker", metavar="DEVICE", help="the output that the microphone hears")
         if measures:
             options.add_plot(command)
+            command.add_argument("--probe", choices=_PROBES, default="noise", help="what to play (default: noise)")
             identify.add_settings(command)
             continue
         command.add_argument(
@@ -145,13 +149,12 @@ def _clean(arguments: argparse.Namespace, rate: int) -> Report:
 
 
 def _measure(arguments: argparse.Namespace, rate: int) -> Report:
-    options.check_outputs(arguments, [])
-    identify.check_format(arguments.output)
+    identify.check_outputs(arguments, [])
     identify.check_settings(arguments)
     recorder = Recorder(rate)
-    noise = probe(rate, _PROBE_SECONDS if arguments.seconds is None else arguments.seconds)
-    take, heard = _record(arguments, recorder, noise)
-    played = np.pad(noise, ((0, len(heard)), (0, 0)))[: len(heard)]
+    sound = _PROBES[arguments.probe](rate, _PROBE_SECONDS if arguments.seconds is None else arguments.seconds)
+    take, heard = _record(arguments, recorder, sound)
+    played = np.pad(sound, ((0, len(heard)), (0, 0)))[: len(heard)]
     identifiers = identify.new_identifiers(arguments, played, heard)
     for identifier, column in zip(identifiers, heard.T, strict=True):
         identifier.process(played, column)
@@ -162,10 +165,10 @@ def _measure(arguments: argparse.Namespace, rate: int) -> Report:
     )
 
 
-def _record(arguments: argparse.Namespace, recorder: Recorder, noise: Array) -> tuple["_Take", Array]:
-    """What the microphones hear of the noise, from a take without a dropout, since one shifts the response midway."""
+def _record(arguments: argparse.Namespace, recorder: Recorder, sound: Array) -> tuple["_Take", Array]:
+    """What the microphones hear of the probe, from a take without a dropout, since one shifts the response midway."""
     lead = round(SETTLING_SECONDS * recorder.rate)  # dropouts are not counted before this
-    far = [np.pad(noise, ((lead, 0), (0, 0)))]
+    far = [np.pad(sound, ((lead, 0), (0, 0)))]
     for _ in range(_MOST_TAKES):
         live = Live(recorder, device=arguments.device, channels=arguments.channels, far=far, speaker=arguments.speaker)
         take = _Take(live, None)
@@ -176,7 +179,7 @@ def _record(arguments: argparse.Namespace, recorder: Recorder, noise: Array) -> 
             return take, np.concatenate(blocks)[lead:]
         if live.was_stopped:
             break
-    raise AdaptiveError("The sound dropped out while the noise played: close other programs, and measure again.")
+    raise AdaptiveError("The sound dropped out while the probe played: close other programs, and measure again.")
 
 
 class _Take:

@@ -10,19 +10,22 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from adaptive.compiler.arrays import Array
-from adaptive.dsp.spectra import power_spectra, short_time_spectra
+from adaptive.dsp.spectra import octave_means, power_spectra, short_time_spectra
 from adaptive.signals.atomic import replacing
 
 from .cleaning import Stream
-from .report import printable
+from .report import lasting, printable
 
 if TYPE_CHECKING:
     from ..hum import HumFindings
-    from ..identification import Identification
+    from ..identification import Identification, Octave
 
 BEFORE, AFTER = "#9aa0a6", "#1a66c2"
 _RANGE_DB = 80
 _MOST_LINES = 8
+_MOST_UNSMOOTHED = 256  # taps
+_LOWEST_BIN = 4  # of a long response: its gain is level below
+_SMOOTHING = 1 / 6  # octaves
 
 matplotlib.rcParams.update(
     {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.25, "font.size": 9}
@@ -87,24 +90,35 @@ def hum(stream: Stream, findings: "HumFindings") -> Figure:
 
 
 def identification(
-    result: "Identification", curve: tuple[Array, Array], inputs: Sequence[str], rate: float | None
+    result: "Identification",
+    curve: tuple[Array, Array],
+    inputs: Sequence[str],
+    rate: float | None,
+    room: Sequence["Octave"],
 ) -> Figure:
+    extra = [["room", "clarity"]] if room else [["poles", "step"]] if len(result.poles) else []
     figure, axes = _panels(
-        f"System identification: fit {result.fit:.1f}%", [["impulse", "gain"], ["coherence", "curve"]]
+        f"System identification: fit {result.fit:.1f}%", [["impulse", "gain"], *extra, ["coherence", "curve"]]
     )
+    figure.set_figheight(6 + 2 * len(extra))
     scale, unit = _frequency_unit(rate)
     response = result.response[:, :_MOST_LINES]
-    lags, size = np.arange(len(response)), max(1024, 2 * len(response))
-    is_complex = np.iscomplexobj(response)
+    times, is_complex = np.arange(len(response)) / (rate or 1), np.iscomplexobj(response)
     lines = axes["impulse"].plot(
-        lags, abs(response) if is_complex else response, ".-" if len(response) < 100 else "-", linewidth=0.7
+        times, abs(response) if is_complex else response, ".-" if len(response) < 100 else "-", linewidth=0.7
     )
-    axes["impulse"].set(title=f"Impulse response, delay {result.delay}", xlabel="samples")
+    time_unit = "time (s)" if rate else "samples"
+    axes["impulse"].set(title=f"Impulse response, delay {lasting(result.delay, rate)}", xlabel=time_unit)
     if len(lines) > 1:
         axes["impulse"].legend(lines, [printable(name) for name in inputs[:_MOST_LINES]])
-    bins = np.arange(-size // 2 if is_complex else 0, size // 2)
-    axes["gain"].plot(scale * bins / size, _decibels(abs(np.fft.fft(response, size, axis=0)[bins]) ** 2), linewidth=0.6)
-    axes["gain"].set(title="Frequency response", xlabel=unit, ylabel="dB")
+    _gain(axes["gain"], result, rate)
+    if room:
+        _room(axes["room"], axes["clarity"], room)
+    elif extra:
+        _poles(axes["poles"], result)
+        axes["step"].plot(times, np.cumsum(response, axis=0).real, linewidth=1)
+        axes["step"].set(title="Step response", xlabel=time_unit)
+    _frequency_axis(axes["coherence"], axes["gain"].get_xscale(), axes["gain"].get_xlim())
     frequencies = scale * result.spectra.frequencies
     axes["coherence"].plot(frequencies, result.spectra.coherence, color=AFTER, linewidth=0.6)
     axes["coherence"].fill_between(
@@ -116,8 +130,69 @@ def identification(
     return figure
 
 
+def _gain(axes: Any, result: "Identification", rate: float | None) -> None:
+    """A complex response has negative frequencies, and keeps a linear axis."""
+    scale, unit = _frequency_unit(rate)
+    found = result.frequency_response(rate=scale)
+    is_real, frequencies = np.isrealobj(result.response), found.frequencies
+    is_smoothed = is_real and not len(result.poles) and len(result.response) > _MOST_UNSMOOTHED
+    gains = [gain[:, :_MOST_LINES] ** 2 for gain in (abs(found.values), *found.gain_bounds)]
+    if is_smoothed:
+        centres = frequencies[np.unique(np.geomspace(1, len(frequencies) - 1, 600).astype(int))]
+        gains = [octave_means(frequencies, power, centres, _SMOOTHING) for power in gains]
+        frequencies = centres
+    lines = axes.plot(frequencies, _decibels(gains[0]), linewidth=1)
+    low, high = axes.get_ylim()
+    for line, lower, upper in zip(lines, gains[1].T, gains[2].T, strict=True):
+        axes.fill_between(
+            frequencies, _decibels(lower), _decibels(upper), color=line.get_color(), alpha=0.2, linewidth=0
+        )
+    title = "Frequency response" + (", 1/6 octave" if is_smoothed else "")
+    title += "" if np.isnan(found.radius).all() else ", 95% bounds"
+    axes.set(title=title, xlabel=unit, ylabel="dB", ylim=(max(low, high - _RANGE_DB - 20) - 1, high + 1))
+    if is_real:
+        _frequency_axis(
+            axes, "log", (found.frequencies[_LOWEST_BIN if len(result.response) > _MOST_UNSMOOTHED else 1], scale / 2)
+        )
+
+
+def _frequency_axis(axes: Any, scale: str, limits: tuple[float, float]) -> None:
+    axes.set(xscale=scale, xlim=limits)
+    axes.xaxis.set_major_formatter("{x:g}")  # the default needs mathematical text
+    axes.xaxis.set_minor_formatter("")
+
+
+def _room(decay: Any, clarity: Any, room: Sequence["Octave"]) -> None:
+    centres, t30, edt, c50 = np.array(room).T
+    decay.plot(t30, "o-", color=AFTER, label="T30")
+    decay.plot(edt, "s--", color=BEFORE, label="EDT")
+    decay.set(title="Reverberation time", ylabel="s", ylim=(0, None))
+    decay.legend()
+    clarity.plot(c50, "o-", color=AFTER)
+    clarity.set(title="Clarity, C50", ylabel="dB")
+    for axes in decay, clarity:
+        axes.set_xticks(range(len(room)), [f"{centre:g}" for centre in centres])
+        axes.set(xlabel="octave (Hz)")
+
+
+def _poles(axes: Any, result: "Identification") -> None:
+    circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
+    axes.plot(circle.real, circle.imag, color=BEFORE, linewidth=0.7)
+    axes.plot(result.poles.real, result.poles.imag, "x", color="C3")
+    if result.response.shape[1] == 1:
+        zeros = result.zeros[abs(result.zeros) < 2]
+        axes.plot(zeros.real, zeros.imag, "o", color=AFTER, fillstyle="none")
+    axes.set(title="Poles (x) and zeros (o)", aspect="equal", adjustable="datalim")
+
+
 def prediction(
-    name: str, values: Array, predicted: Array, forecast: Array, frames: int, curve: tuple[Array, Array] | None
+    name: str,
+    values: Array,
+    predicted: Array,
+    forecast: Array,
+    frames: int,
+    curve: tuple[Array, Array] | None,
+    band: tuple[float, Array, Array] | None,
 ) -> Figure:
     panels = [["series"], ["series"], ["residual"], *([["curve"]] if curve else [])]
     figure, axes = _panels(f"Prediction of {printable(name)}", panels)
@@ -131,6 +206,12 @@ def prediction(
         axes["series"].plot(
             frames + np.arange(len(forecast)), forecast, ".-", color="C3", markersize=3, label="forecast"
         )
+        if band:
+            percent, *bounds = band
+            edges = frames + np.repeat(np.arange(len(forecast)), 2) + np.tile([-0.4, 0.4], len(forecast))
+            axes["series"].fill_between(
+                edges, *np.repeat(bounds, 2, axis=1), color="C3", alpha=0.2, linewidth=0, label=f"{percent:g}% interval"
+            )
         axes["series"].legend(loc="upper left")
     axes["residual"].sharex(axes["series"])
     _pair(

@@ -1,5 +1,6 @@
-"""The default identification: one record's least-squares model, carried on through the later ones."""
+"""The default identification: one record's impulse response or rational model, carried on through the later ones."""
 
+import functools
 import math
 
 import numpy as np
@@ -13,12 +14,17 @@ from .diagnosis import Spectra, band_warnings, delay_warnings, depends, early_wa
 from .drift import Synchronised, synchronised
 from .followers import Follower, Refiner, Tracker, trackers
 from .least_squares import Response, energy, fit_window, stretch
+from .orders import better_rational, refitted
 from .result import Identification, delay_of
-from .structure import Record
+from .structure import LEADS, MAX_SPAN, Model, Record
+from .uncertainty import RationalVariance, TapsVariance
 
 MIN_FRAMES = 16
 _LEVEL_FRAMES = 4
 _TRACKED_PARTS = 4  # a changing system's window is the widest that this many parts of the record show
+_ROWS_PER_NUMBER = 8  # of a rational model, where its learning curve starts
+_LONGEST_RESPONSE = 16  # records: an integrator's never dies away
+_DECAY_LENGTHS = 3  # of the response
 _END_SHARE, _DECAYED = 8, 1e-3  # a response has died away if its last eighth holds less of its energy than this
 
 
@@ -34,6 +40,11 @@ class Analysis:
         self._follower: Follower = Refiner(self._model, self._x)
         self.dependent, self._curve = depends(*self._model.validation), LearningCurve()
         self._energies = np.array([energy(row) for row in self._model.validation])
+        self._rows, self._rational, noise = len(self._d) - self._model.first_row, None, math.inf
+        if not (taps or track):
+            self._rational, noise = better_rational(self._x, self._d, self._model, self._origins / self._scales)
+        # A smooth input's future stands in for its distant past, so negative lags help a response that is too short.
+        self._lead = self._model.lead if self._model.lead_noise < LEADS * noise else 0
         if track:
             self._start_tracking(taps)
         # The delay line, and then any input whose output is still to come.
@@ -59,6 +70,7 @@ class Analysis:
         """Learn from a later record."""
         if np.iscomplexobj(d) and not np.iscomplexobj(self._d):
             raise AdaptiveError("A stream that began real cannot go on complex: reset the identifier.")
+        self._rational, self._rows = None, self._rows + len(d)  # only the impulse response is carried on
         joined, response = np.concatenate([self._past, (x - self._origins) / self._scales]), self._follower.response
         rows = range(response.stop - 1, len(joined))
         if self._clock:  # a system that changes would pass for a clock that wanders
@@ -82,45 +94,78 @@ class Analysis:
     def _growing_fits(self) -> tuple[Array, Array]:
         """Each stretch of the first record, as predicted by a fit to all before it."""
         window, x, d = self._model.response, self._x, self._d
-        ends = np.unique(np.geomspace(min(len(d), window.stop + 2 * window.weights.size + 2), len(d), 10).astype(int))
-        ratios = [1.0]
+        rational = self._rational.model if self._rational else None
+        least = (
+            rational.start + _ROWS_PER_NUMBER * rational.size if rational else window.stop + 2 * window.weights.size + 2
+        )
+        ends, ratios = np.unique(np.geomspace(min(len(d), least), len(d), 10).astype(int)), [1.0]
         for start, stop in zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True):
-            response = fit_window(x[:start], d[:start], window, self._model.ridge, window.stop - 1).response
-            error = d[start:stop] - response.output(x, range(start, stop))
+            if rational:
+                predicted = refitted(rational, x[:start], d[:start]).output(x[:stop])[start:]
+            else:
+                response = fit_window(x[:start], d[:start], window, self._model.ridge, window.stop - 1).response
+                predicted = response.output(x, range(start, stop))
+            error = d[start:stop] - predicted
             ratios.append(energy(error) / max(energy(d[start:stop] - d.mean()), 1e-300))
         return ends, np.array(ratios)
 
     def report(self, input_axis: tuple[int, ...]) -> Identification:
         nothing = Response(0, np.zeros((self._taps or 1, len(self._scales)), self._d.dtype), self._d.mean().item())
-        found = self._follower.response if self.dependent else nothing
+        found, rational = self._follower.response if self.dependent else nothing, self._rational
+        if rational:
+            found = rational.model.response(min(MAX_SPAN, _LONGEST_RESPONSE * len(self._d)))
         response = found.over(range(found.stop)).weights
         delay = delay_of(response)
-        spectra = spectra_of(self._x, self._d, delay, found.stop - delay)
+        spectra = spectra_of(self._x, self._d, min(delay, len(self._d) // 2), found.stop - delay)
         history = None
         if isinstance(self._follower, Tracker) and self.dependent:
             snapshots = np.array(self._follower.history.snapshots) / self._scales
             history = np.pad(snapshots, ((0, 0), (found.first, 0), (0, 0))).reshape(-1, found.stop, *input_axis)
-        output, error = self._energies
+        output, error = map(energy, rational.validation) if rational else self._energies
+        is_fitted = self.dependent and isinstance(self._follower, Refiner) and not rational
+        gain, fraction = response.sum(axis=0), None
+        if rational:
+            above, below = (
+                rational.model.numerator.over(range(rational.model.numerator.stop)),
+                rational.model.denominator,
+            )
+            gain, fraction = (
+                above.weights.sum(axis=0) / below.sum(),
+                ((above.weights / self._scales).reshape(-1, *input_axis), below),
+            )
         return Identification(
             response=(response / self._scales).reshape(len(response), *input_axis),
-            offset=found.offset - (response.sum(axis=0) @ (self._origins / self._scales)).item(),
+            offset=found.offset - (gain @ (self._origins / self._scales)).item(),
             delay=delay,
-            fit=100 * (1 - math.sqrt(error / output)) if self.dependent else 0.0,
-            algorithm=self._follower.algorithm,
+            fit=100 * (1 - math.sqrt(error / output)) if self.dependent or rational else 0.0,
+            algorithm="output error" if rational else self._follower.algorithm,
             excited_band=spectra.excited_band,
             warnings=tuple(self._warnings(spectra)),
             spectra=spectra,
             history=history,
             drift_ppm=1e6 * self._clock.drift if self._clock and self.dependent else 0.0,
+            _fraction=fraction,
+            _variance=self._variance(spectra),
+            _scales=self._scales,
+            _whole_decay=functools.partial(_whole_decay, self._x, self._d, self._model, found) if is_fitted else None,
         )
+
+    def _variance(self, spectra: Spectra) -> RationalVariance | TapsVariance | None:
+        if self._rational:
+            return self._rational.variance
+        if isinstance(self._follower, Tracker) or not self.dependent:
+            return None
+        taps = len(self._follower.response.weights)
+        return TapsVariance.of(spectra, self._model.validation[1], taps, self._rows)
 
     def _warnings(self, spectra: Spectra) -> list[str]:
         model, weights = self._model, self._model.response.weights
-        warnings = [early_warning(model.lead)] if model.lead else []
-        if not self.dependent:
+        warnings = [early_warning(self._lead)] if self._lead else []
+        if not (self.dependent or self._rational):
             unrelated = ["The output does not depend on the input, so the response is zero."]
             return (warnings or delay_warnings(self._x, self._d, range(0)) or unrelated) + band_warnings(spectra)
-        if len(weights) >= _END_SHARE and energy(weights[-len(weights) // _END_SHARE :]) > _DECAYED * energy(weights):
+        end = weights[-len(weights) // _END_SHARE :]
+        if not self._rational and len(weights) >= _END_SHARE and energy(end) > _DECAYED * energy(weights):
             if model.period and len(weights) > model.period - model.period // _END_SHARE:
                 warnings.append(
                     f"The response fills the input's period of {model.period} samples, and may wrap around: "
@@ -131,6 +176,17 @@ class Analysis:
         if model.is_one_event:
             return [*warnings, "The input is one short event, so the fit is on the samples that were learned from."]
         return warnings + band_warnings(spectra)
+
+
+def _whole_decay(x: Array, d: Array, model: Model, found: Response) -> Array:
+    """A response ends where its whole band meets the noise. A room's bass rings on, so more lags are fitted."""
+    most = min(model.period or len(d), len(d) // (2 * x.shape[1] + (2 if model.first_row else 0)))
+    longer = found.over(
+        range(found.first, found.first + max(len(found.weights), min(_DECAY_LENGTHS * len(found.weights), most)))
+    )
+    rest = d - found.output(x, range(len(d)))
+    change = fit_window(x, rest, longer, model.ridge, longer.stop - 1 if model.first_row else 0).response
+    return longer._replace(weights=longer.weights + change.weights).over(range(longer.stop)).weights
 
 
 def _fitted_from_rest(x: Array, d: Array, scales: Array, taps: int | None) -> tuple[Array, Synchronised]:

@@ -26,7 +26,7 @@ _HELD_OUT = (0.27, 0.57, 0.87)  # where the stretches that test the fit begin, a
 _HELD_OUT_SHARE = 0.06  # of the record, each
 _ONE_EVENT = 0.9  # of the input's changes, within a short stretch: it is a click or a step
 _IDLE = 0.1  # of a signal's power: stretches that hold less than this test nothing
-_LEADS = 0.5  # negative lags that leave only this share of the error show an output that comes first
+LEADS = 0.5  # negative lags that leave only this share of the error show an output that comes first
 _LEAD_SHARE = 0.01  # if they hold this share of the response's energy
 
 
@@ -35,11 +35,16 @@ class Model(NamedTuple):
     ridge: float
     first_row: int  # 0 if the system was at rest before the record
     validation: Array  # [2, rows]: the output about its mean, and the error to expect on unseen samples
-    is_held_out: bool  # or else that comes from the samples that were fitted
+    tests: Sequence[range]  # those rows; none if that error comes from the samples that were fitted
     is_one_event: bool  # a click or a step, which leaves nothing to test the fit on
     period: int | None  # of an input that repeats
     is_cut: bool  # the response reaches as far as the search did
     lead: int  # samples by which the output comes before the input; 0 if it does not
+    lead_noise: float  # the power of the error with those negative lags
+
+    @property
+    def is_held_out(self) -> bool:
+        return bool(self.tests)
 
 
 class Record:
@@ -81,16 +86,18 @@ class Record:
         is_one_event = bool(is_idle and self._is_one_event())
         is_held_out = not is_one_event and self._is_typical(tests, final.response)
         validation = self._held_out(final, first_row, tests) if is_held_out else self._cross_validated(final, first_row)
+        lead, lead_noise = self._lead(regression, final if at_rest else chosen)
         return Model(
             response=final.response,
             ridge=_ridge(final),
             first_row=first_row,
             validation=validation,
-            is_held_out=is_held_out,
+            tests=tests if is_held_out else (),
             is_one_event=is_one_event,
             period=self._period,
             is_cut=not self._taps and final.response.stop >= self._span - self._span // _PRECISION,
-            lead=self._lead(regression, final if at_rest else chosen),
+            lead=lead,
+            lead_noise=lead_noise,
         )
 
     def _is_one_event(self) -> bool:
@@ -177,16 +184,16 @@ class Record:
             [truth - truth.mean(), residual * len(truth) / max(1, len(truth) - final.response.weights.size)]
         )
 
-    def _lead(self, regression: Regression, causal: Fit) -> int:
+    def _lead(self, regression: Regression, causal: Fit) -> tuple[int, float]:
         strongest = self._lags[int(np.abs(regression.cross).sum(axis=1).argmax())]
         reach = min(-self._lags.start, 2 * max(0, -strongest) + max(64, len(causal.response.weights) // 4))
         if reach == 0:
-            return 0
+            return 0, causal.noise
         both = regression.solve(causal.response.over(range(-reach, causal.response.stop)), _ridge(causal) * 1e-3)
         weights = both.response.weights
-        if both.noise >= _LEADS * causal.noise or energy(weights[:reach]) < _LEAD_SHARE * energy(weights):
-            return 0
-        return reach - int(np.abs(weights[:reach]).sum(axis=1).argmax())
+        if both.noise >= LEADS * causal.noise or energy(weights[:reach]) < _LEAD_SHARE * energy(weights):
+            return 0, causal.noise
+        return reach - int(np.abs(weights[:reach]).sum(axis=1).argmax()), both.noise
 
 
 def _ridge(fit: Fit) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from scipy.signal import lfilter
+from scipy.signal import freqz, lfilter
 
 from adaptive import ALGORITHMS, LMS, NLMS
 from adaptive.apps import cancel, cancel_echo, denoise, remove_hum
@@ -207,6 +207,35 @@ def test_identify_writes_the_response_at_its_true_scale():
     assert "swapped" in figures("identify", "plant.csv:voltage", "plant.csv:drive", "-o", "back.csv")["warnings"][0]
 
 
+def test_identify_gives_poles_and_a_table_of_the_frequency_response():
+    summary = figures(
+        "identify", "plant.csv:drive", "plant.csv:voltage", "-o", "h.csv", "--frequency-response", "f.csv"
+    )
+    np.testing.assert_allclose(np.trim_zeros(summary["denominator"]), [1, -1.2, 0.6], atol=0.01)
+    assert (summary["dc_gain"], summary["room"]) == (pytest.approx(2.25, rel=0.01), [])
+    table = np.genfromtxt("f.csv", delimiter=",", names=True)
+    truth = freqz([0, 0, 0, 0.5, 0.4], [1, -1.2, 0.6], table["frequency_hz"], fs=1000)[1]
+    values = 10 ** (table["gain_db"] / 20) * np.exp(1j * np.radians(table["phase_degrees"]))
+    assert db(values - truth, truth) < -40
+    assert ((table["lower_db"] < table["gain_db"]) & (table["gain_db"] < table["upper_db"])).all()
+    assert "table" in refusal("identify", "plant.csv:1", "plant.csv:2", "-o", "g.csv", "--frequency-response", "f.wav")
+
+
+def test_identify_reports_a_room_by_octave():
+    room = figures("identify", "echo_far.flac", "room.flac", "-o", "room.wav", "--plot", "room.png")["room"]
+    assert [band["centre"] for band in room] == [63, 125, 250, 500, 1000, 2000, 4000]
+    assert [band["t30"] for band in room[2:]] == pytest.approx([0.2] * 5, rel=0.1)
+
+
+def test_predict_writes_the_interval_beside_the_forecast():
+    summary = figures("predict", "series.csv", "-o", "band.csv", "--forecast", 3, "--interval", 80)
+    table = np.genfromtxt("band.csv", delimiter=",", names=True)
+    np.testing.assert_allclose([table["lower"][-3:], table["upper"][-3:]], [summary["lower"], summary["upper"]])
+    assert (table["lower"] < table["prediction"]).sum() == (table["prediction"] < table["upper"]).sum() == 3
+    assert "lower" not in figures("predict", "series.csv", "-o", "bare.csv", "--interval", 0)
+    assert "percentage" in refusal("predict", "series.csv", "-o", "bad.csv", "--interval", 0.9)
+
+
 def test_identify_with_a_named_filter():
     summary = figures("identify", "plant.csv:drive", "plant.csv:voltage", "--mu", 0.5, "--taps", 24, "-o", "lms.csv")
     assert (summary["algorithm"], summary["taps"], summary["delay"]) == ("nlms", 24, 3)
@@ -236,7 +265,7 @@ def test_predict_bridges_empty_cells_and_takes_a_named_filter():
 def test_predict_keeps_the_dates_and_adds_the_forecast():
     summary = figures("predict", "series.csv", "-o", "out.csv", "--forecast", 12, "--plot", "plot.pdf")
     lines = Path("out.csv").read_text().splitlines()
-    assert (lines[0], lines[2][:11], len(lines)) == ("date,demand,residual,prediction", "2000-02-01,", 253)
+    assert (lines[0], lines[2][:11], len(lines)) == ("date,demand,residual,prediction,lower,upper", "2000-02-01,", 253)
     months = np.arange(12)
     np.testing.assert_allclose(
         summary["forecast"], 100 + 18 * np.cos(np.pi * months / 6) + 6 * np.sin(np.pi * months / 3), atol=5

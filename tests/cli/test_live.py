@@ -182,9 +182,11 @@ with Live(Recorder(48000), far=[noise]) as live:
 
 
 @needs_pulse
-@pytest.mark.parametrize("rig", [LOOPED, disturbed("stall", 1.5, 1)], ids=["calm", "stalled"])
-def test_identify_finds_the_loop(rig):
-    summary = live(rig, "identify", "-o", "response.wav", "--seconds", 2, "--rate", 48000)
+@pytest.mark.parametrize(
+    ("rig", "probe"), [(LOOPED, "sweep"), (disturbed("stall", 1.5, 1), "noise")], ids=["calm", "stalled"]
+)
+def test_identify_finds_the_loop(rig, probe):
+    summary = live(rig, "identify", "-o", "response.wav", "--seconds", 2, "--rate", 48000, "--probe", probe)
     response = soundfile.read("response.wav")[0]
     assert (response[summary["delay"]], summary["fit"]) == pytest.approx((1, 100), rel=0.02)
 
