@@ -21,6 +21,7 @@ _LATE_DB = 25.0  # above the floor, or the end: from here on the decay is fitted
 _ONSET_DB = 0.1  # the early decay starts here, once the band's filter has answered
 _RANGE_DB = 40.0  # of the decay curve that must have been seen above the noise for T30
 _EARLY_RANGE_DB = 25.0  # likewise for EDT and C50
+_TRUSTED = 2 / 3  # of the response: what looks like decay after that may be a floor that was too short to show
 _LEAST_BT = 8.0  # bandwidth times decay time: a shorter decay is the band's filter ringing
 
 
@@ -52,9 +53,10 @@ def octave(response: Array, rate: float, centre: int) -> Octave:
     if not curve[0] > 0:
         return Octave(centre, math.nan, math.nan, math.nan)
     decibels = 10 * np.log10(np.maximum(curve / curve[0], 1e-30))
-    t30 = _decay_time(decibels, 5, 35) / rate if -decibels[-1] >= _RANGE_DB else math.nan
+    depth = -decibels[: round(_TRUSTED * len(power))][-1]
+    t30 = _decay_time(decibels, 5, 35) / rate if depth >= _RANGE_DB else math.nan
     edt = c50 = math.nan
-    if -decibels[-1] >= _EARLY_RANGE_DB:
+    if depth >= _EARLY_RANGE_DB:
         edt = _decay_time(decibels, _ONSET_DB, 10) / rate
         # Each part is cut out before it is filtered, or the filter's delay would move early sound into the late.
         early = np.sum(sosfilt(sections, np.pad(response[:split], (0, 2 * split))) ** 2) - floor * split

@@ -27,7 +27,8 @@ _MOST_SAMPLES = 2**17  # over all inputs: the loudest such stretch of a longer r
 _SEARCH_FRAMES, _SEARCH_LENGTHS = 2**13, 8  # shapes are compared on so many frames, or lengths of the response,
 _SEARCH_ROWS = 3000  # at this many rows, picked at random
 _SCREEN_ORDERS, _SCREEN_STEPS = (2, 16), 3
-_SCREENED_FRAMES = 2**13  # from here on the impulse response is well determined, and time matters
+_SCREENED_FRAMES, _SCREENED_LENGTHS = 2**13, 32  # from either on, the impulse response is well determined
+_MISSED = 0.05  # of what it explains: the most that a quick look may leave
 _PROMISING = 1.5  # times the impulse response's error
 _STEPS = 10
 _CLEAR = 2.0  # standard errors
@@ -86,7 +87,7 @@ def better_rational(x: Array, d: Array, rival: Model, origins: Array) -> tuple[C
         return None, math.inf
     rival_error = searched.d - response.output(x, part[: len(searched.d)])
     search = _Search(searched, response.first + delay_of(response.weights), rival_error, len(response.weights))
-    found = search.best(response.first, is_screened=len(d) >= _SCREENED_FRAMES)
+    found = search.best(response.first, is_screened=len(d) >= min(_SCREENED_FRAMES, _SCREENED_LENGTHS * response.stop))
     if found is None:
         return None, math.inf
     whole = excerpt.problem(found.model.start, with_tests=True)
@@ -180,7 +181,9 @@ class _Search:
         orders = (min(order, (self._most - 1 - inputs) // (2 + inputs)) for order in _SCREEN_ORDERS)
         shapes = (_shape(order, max(0, self._delay - order // 4)) for order in orders)
         trials = (self._problem.searched(shape, self._slow, _SCREEN_STEPS) for shape in shapes)
-        return any(self._power(trial) < _PROMISING * self._rival for trial in trials)
+        explained = max(0, self._excerpt.d.var() - self._rival)
+        bar = min(_PROMISING * self._rival, _SAME * self._rival + _MISSED * explained)
+        return any(self._power(trial) < bar for trial in trials)
 
     def _climbed(self, onsets: set[int], *known: Trial) -> Trial:
         trials, waited = list(known), 0
