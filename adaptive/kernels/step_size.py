@@ -11,7 +11,7 @@ is plain NLMS. As it grows, because a talker speaks or the reference fades, the 
 
 The misalignment falls by what each tick teaches, so in steady noise the step falls as 1 / n and the weights come to
 average the wanted signal out, where a constant step would follow it. It rises while the weights keep moving the
-same way, which shows that the path has moved.
+same way, or do worse than none would, which shows that the path has moved.
 
 Levels are renewed every TICK samples of the stream, wherever calls end.
 """
@@ -36,6 +36,7 @@ _PAUSE = 0.3  # of the lasting error is presumed in a pause, or the next syllabl
 _KNEE = 500.0  # the r beyond which the step falls with its square
 _FIT_KNEE = 50.0  # and a sample's weight in a least-squares fit
 _FAINTEST = 1e-36  # a power whose inverse fits in float32
+_WORSE = 1.25  # times the primary's power: no talker makes such an error, so the path has changed
 _TOO_LOUD = 4.0  # times the primary's power, lastingly
 _LEARNED = 0.3  # of what a Kalman filter learns from a sample: neighbouring delay lines are alike
 _LEAST_MISALIGNMENT = 0.002  # of the path's gain: enough to keep tracking
@@ -183,6 +184,8 @@ def _anneal(levels: Any, taps: int) -> None:
     if levels.certainty > 0 and sums.reference > 0:
         taught = _LEARNED * TICK / taps * sums.reference / (sums.reference + sums.error * levels.certainty)
         levels.octaves = max(levels.octaves - math.log2(1 + taught), math.log2(_LEAST_MISALIGNMENT))
+    if sums.error > _WORSE * sums.primary and levels.recent.error > _WORSE * levels.recent.primary:
+        levels.octaves = max(levels.octaves, -1.0)
 
 
 @inline
