@@ -27,6 +27,7 @@ def filter_job(name):
 
 
 JOBS = {
+    "filter": (lambda x, d: apps.cancel(d, x), ["filter", "d.wav", "-r", "x.wav"]),
     "denoise": (lambda x, d: apps.denoise(d, RATE), ["denoise", "d.wav"]),
     "denoise -r": (lambda x, d: apps.denoise(d, RATE, x), ["denoise", "d.wav", "-r", "x.wav"]),
     "echo": (lambda x, d: apps.cancel_echo(d, x, RATE), ["echo", "d.wav", "-r", "x.wav"]),

@@ -4,13 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from scenes.levels import db
-from scenes.sources import SAMPLES, noise
-from scenes.systems import system
-
-__all__ = ["ROOT", "SAMPLES", "db", "in_calls", "in_steps", "noise", "system"]
-
 ROOT = Path(__file__).resolve().parents[1]
+SAMPLES = ROOT / "samples"
 
 
 def in_calls(adaptive_filter, x, d, cuts):

@@ -6,6 +6,8 @@
 No one filter suits every job. A blink needs one tap and minutes of memory, and a room thousands of taps.
 """
 
+import functools
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,17 +23,17 @@ from ..compiler.simd import fma, load, pointer
 from ..filters.frequency_domain import KalmanFilter
 from ..kernels import block_least_squares
 from ..kernels.block_least_squares import EMPHASISED, MEMORIES, RECENT
-from ..parallel import in_parallel
+from ..parallel import cores
 from . import guard
 from .guard import CANDIDATES, Guard
-from .offsets import WINDOW, RunningMean
+from .offsets import WINDOW, SteppedMean
 
 SHORT_TAPS = (1, 3, 8, 32)
 LONG_TAPS = (512, 3072, 12_288)
 _MOST_SHORT_WEIGHTS = 96  # over all references: solving for them takes the cube of this
 _PARTITIONS = 12  # of a long filter, at most: it then costs the same at any length
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 128, 2**16
-_WORK_PER_SAMPLE = 1000  # multiply-adds that a sample of a long filter takes as long as
+_PART = 2**13  # frames that two threads hand over at once
 # The further evidence that the guard asks of a filter with more freedom.
 _LENGTH_PENALTY, _MEMORY_PENALTIES = 12, (0, 12, 40)
 _KALMAN_PENALTY = 3  # times the square root of its taps
@@ -62,7 +64,7 @@ class FilterBank:
         penalties += [round(_KALMAN_PENALTY * kalman.taps**0.5) for kalman in self._long]
         agile = [memory == RECENT for memory in range(MEMORIES)] * len(short) + [True] * len(self._long)
         self._guard = guard.new_guard(penalties=penalties, agile=agile, dtype=dtype)
-        self._mean = RunningMean()
+        self._mean = SteppedMean()
         self._lanes = np.eye(len(self._long), CANDIDATES, self._first_long, dtype)
         self._drift: _Drift | None = None
         row = np.empty(0, dtype)
@@ -71,20 +73,29 @@ class FilterBank:
     def estimate(self, x: Array, d: Array, *, has_cores: bool = False) -> Array:
         """What to subtract from contiguous d[frames], given contiguous x[references, frames].
 
-        The long filters share the cores if no other channel needs them.
+        If no other channel needs the cores, the longer filters run ahead on a second one.
         """
         if self._drift:
             x, d = self._drift.removed(x, d)
-        long, estimate = np.empty((len(self._long), len(d)), d.dtype), np.empty_like(d)
-
         centred = self._mean.removed(d)  # even a small offset leaks into every bin of a long filter
+        estimate = np.empty_like(d)
 
-        def run(part: slice) -> None:
-            for row, kalman in zip(long[part], self._long[part], strict=True):
-                row[:] = kalman.process(x[0] if len(x) == 1 else x.T, centred).estimate
+        def run(filters: list[KalmanFilter], part: slice) -> list[Array]:
+            heard = x[0, part] if len(x) == 1 else x[:, part].T
+            return [kalman.process(heard, centred[part]).estimate for kalman in filters]
 
-        in_parallel(run, len(long), has_cores * x.size * len(long) * _WORK_PER_SAMPLE)
-        self._estimate(self._short, self._guard, self._lanes, x, d, long, estimate)
+        def finish(part: slice, estimates: list[Array]) -> None:
+            long, heard = np.array(estimates, d.dtype).reshape(-1, len(d[part])), np.ascontiguousarray(x[:, part])
+            self._estimate(self._short, self._guard, self._lanes, heard, d[part], long, estimate[part])
+
+        if not (has_cores and len(d) > _PART and len(self._long) > 1 and cores() > 1):
+            finish(slice(None), run(self._long, slice(None)))
+            return estimate
+        parts = [slice(start, start + _PART) for start in range(0, len(d), _PART)]
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.map(functools.partial(run, self._long[1:]), parts)
+            for part in parts:
+                finish(part, run(self._long[:1], part) + next(ahead))
         return estimate
 
     def lower(self, x: Array, d: complex) -> None:

@@ -46,8 +46,8 @@ class Offsets:
         return out, self._offsets - old
 
 
-class RunningMean:
-    """Of one signal so far, renewed each time the stream has doubled in length."""
+class SteppedMean:
+    """Of one signal so far, renewed only when the stream has doubled in length, so that it costs next to nothing."""
 
     def __init__(self) -> None:
         self._frames, self._sum, self._mean = 0, 0.0, 0.0

@@ -185,3 +185,10 @@ def test_the_mothers_heartbeat_goes_from_real_abdominal_leads():
 def test_a_real_lead_that_is_the_difference_of_two_others_vanishes_though_they_drift():
     leads = np.loadtxt(recording("biosignals/ptb_s0010_ecg_50hz.csv"), delimiter=",", skiprows=1)
     assert db(leads[3000:, 3], cancel(leads[:, 3], leads[:, 1:3])[3000:]) > 45
+
+
+def test_a_second_core_changes_nothing():
+    voice = talker(0, 6)
+    source = fan(1, len(voice))
+    primary = voice + voice.std() * through_room(source, delay=0.003)
+    np.testing.assert_allclose(cancel(primary, source), cancel(np.column_stack([primary] * 2), source)[:, 0], atol=1e-4)

@@ -11,8 +11,9 @@ from scipy.signal import butter, fftconvolve, freqz, lfilter, sosfilt
 from adaptive import NLMS, AdaptiveError
 from adaptive.apps import Identifier, identify
 from adaptive.apps.live import sweep
+from scenes.levels import db
+from scenes.sources import noise
 from tests.recordings import recording
-from tests.scenes import db, noise
 
 RESONANT = [0, 0.1, 0.05], [1, -1.5, 0.7]
 
