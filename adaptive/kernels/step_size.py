@@ -39,7 +39,7 @@ _FAINTEST = 1e-36  # a power whose inverse fits in float32
 _WORSE = 1.25  # times the primary's power: no talker makes such an error, so the path has changed
 _TOO_LOUD = 4.0  # times the primary's power, lastingly
 _LEARNED = 0.3  # of what a Kalman filter learns from a sample: neighbouring delay lines are alike
-_LEAST_MISALIGNMENT = 0.002  # of the path's gain: enough to keep tracking
+_FEWEST_OCTAVES = math.log2(0.002)  # the least misalignment, over the path's gain: enough to keep tracking
 _REVIEW_TAPS = 2  # the weights' heading is judged over this many lengths of the filter
 # The misalignment moves in octaves, by the cosine between the weights' successive changes.
 _CHANCE = 0.25  # a cosine that a few slow directions often reach
@@ -145,11 +145,12 @@ def until_review(levels: Any, taps: int) -> int:
 
 
 @inline
-def scale_back(levels: Any, weights: Pointer, size: int) -> None:
+def scale_back(levels: Any, taps: int, weights: Pointer, size: int) -> None:
     """Weights whose estimate has become far louder than the primary would take long to unlearn, as after a change of
-    gain. Bring them down to its level, as Speex resets its filter. Call this when a review is due."""
+    gain. Bring them down to its level, as Speex resets its filter."""
     sums, lasting = levels.sums, levels.lasting
-    if sums.estimate > _TOO_LOUD * sums.primary and lasting.estimate > _TOO_LOUD * lasting.primary:
+    is_too_loud = lasting.estimate > _TOO_LOUD * lasting.primary and sums.estimate > _TOO_LOUD * sums.primary
+    if is_too_loud and review_is_due(levels, taps):  # only then are every kernel's weights up to date
         power = max(sums.primary / sums.estimate, lasting.primary / lasting.estimate)
         for k in range(size):
             weights[k] *= math.sqrt(power)
@@ -181,9 +182,9 @@ def renew(levels: Any, taps: int, weights: Pointer, trail: Pointer, size: int) -
 @inline
 def _anneal(levels: Any, taps: int) -> None:
     sums = levels.sums
-    if levels.certainty > 0 and sums.reference > 0:
+    if levels.octaves > _FEWEST_OCTAVES and levels.certainty > 0 and sums.reference > 0:
         taught = _LEARNED * TICK / taps * sums.reference / (sums.reference + sums.error * levels.certainty)
-        levels.octaves = max(levels.octaves - math.log2(1 + taught), math.log2(_LEAST_MISALIGNMENT))
+        levels.octaves = max(levels.octaves - math.log2(1 + taught), _FEWEST_OCTAVES)
     if sums.error > _WORSE * sums.primary and levels.recent.error > _WORSE * levels.recent.primary:
         levels.octaves = max(levels.octaves, -1.0)
 
@@ -224,6 +225,7 @@ def _review(levels: Any, weights: Pointer, trail: Pointer, size: int) -> None:
         rise = _PAST_PRESUMED
     lasting = levels.lasting
     explains_all = lasting.error / lasting.reference / _presumed_gain(levels)  # if all the error were the weights'
-    most = _PAST_ERROR + math.log2(explains_all) if 0 < explains_all < math.inf else 0.0
     octaves = levels.octaves + (min(rise, _PAST_PRESUMED) if levels.octaves >= 0 else rise)
-    levels.octaves = max(math.log2(_LEAST_MISALIGNMENT), min(octaves, most))
+    if octaves > _FEWEST_OCTAVES:  # a settled filter is spared the logarithm
+        octaves = min(octaves, _PAST_ERROR + math.log2(explains_all) if 0 < explains_all < math.inf else 0.0)
+    levels.octaves = max(_FEWEST_OCTAVES, octaves)

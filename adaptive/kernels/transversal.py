@@ -127,6 +127,6 @@ def renew(channel: Channel, is_levelled: bool) -> None:
     """Renew the levels if a tick has ended. Only a levelled step may also scale the weights back."""
     weights = channel.weights
     size = weights.references * weights.stride * parts(weights.first)
-    if is_levelled and step_size.review_is_due(channel.levels[0], span(channel)):
-        step_size.scale_back(channel.levels[0], floats(weights.first), size)
+    if is_levelled:
+        step_size.scale_back(channel.levels[0], span(channel), floats(weights.first), size)
     step_size.renew(channel.levels[0], span(channel), floats(weights.first), floats(channel.trail), size)
