@@ -66,9 +66,11 @@ class Record:
     def model(self) -> Model:
         frames = len(self._d)
         regression = self._regression([range(frames)])
-        longest = self._grown(regression)
+        first_span = self._taps or min(self._span, _FIRST_SPAN)
+        longest = self._grown(regression, Response(0, np.zeros((first_span, self._x.shape[1]))))
         at_rest = self._was_at_rest(longest.response)
-        if not at_rest:
+        if not at_rest:  # the error of the first rows passed for noise, and may have hidden the response's tail
+            longest = self._grown(self._regression([range(longest.response.stop - 1, frames)]), longest.response)
             regression = self._regression([range(longest.response.stop - 1, frames)])
             longest = self._tuned(regression, self._within_a_period(longest.response))
         chosen = longest if self._taps else _shortened(regression, longest)
@@ -108,11 +110,10 @@ class Record:
     def _regression(self, rows: Sequence[range]) -> Regression:
         return Regression(self._x, self._d, rows, self._lags, self._autocorrelation)
 
-    def _grown(self, regression: Regression) -> Fit:
+    def _grown(self, regression: Regression, guess: Response) -> Fit:
         """A fit whose window has grown for as long as later lags could explain more than chance would."""
         inputs = self._x.shape[1]
-        first_span = self._span if self._taps or self._period else min(self._span, _FIRST_SPAN)
-        fit = self._tuned(regression, Response(0, np.zeros((first_span, inputs))))
+        fit = self._tuned(regression, guess)
         while (stop := fit.response.stop) < self._span:
             # A window that ends before the response begins has tiny weights, and a ridge that would hide the rest.
             ridge = min(_ridge(fit), _MOST_SEARCH_RIDGE * np.trace(self._autocorrelation[0]).real)

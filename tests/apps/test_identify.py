@@ -249,6 +249,18 @@ def test_a_looped_sequence(taps, delay, skipped):
     assert found.warnings == ()
 
 
+def test_a_loop_that_was_already_running_does_not_hide_a_long_tail():
+    x, path = np.tile(2.0 * max_len_seq(13)[0] - 1, 20), room(6000, 0)
+    assert misalignment(identify(x[40000:], heard(x, path, 40)[40000:]).response, path) < -50
+
+
+def test_noise_that_repeats_with_the_input_is_not_taken_for_a_long_response():
+    x, d = (np.tile(soundfile.read(SAMPLES / f"{name}.flac")[0], 5) for name in ("echo_far", "room"))
+    found = identify(x, d + 0.01 * np.sin(2 * np.pi * 50 / 16000 * np.arange(len(d))))
+    assert len(found.response) < 16000
+    assert found.warnings == ()
+
+
 def test_a_response_that_outlasts_the_experiment_is_named():
     x, path = np.tile(noise(np.random.default_rng(0), 256), 40), room(3000, 0)
     assert "wrap around" in identify(x[4000:], heard(x, path, 40)[4000:]).warnings[0]
