@@ -71,3 +71,13 @@ def spread(bank: Filterbank, values: Pointer, bins: Pointer) -> None:
     for k in range(len(bank.below)):
         low = values[below[k]]
         bins[k] = low + fraction[k] * (values[below[k] + 1] - low)
+
+
+@inline
+def apply_gains(bank: Filterbank, gains: Pointer, bin_gains: Array, real: Pointer, imaginary: Pointer) -> None:
+    """Scale a spectrum by a gain at each centre. `bin_gains` receives the gain of each bin."""
+    interpolated = pointer(bin_gains, 0)
+    spread(bank, gains, interpolated)
+    for k in range(len(bin_gains)):
+        real[k] *= interpolated[k]
+        imaginary[k] *= interpolated[k]

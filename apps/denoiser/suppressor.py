@@ -16,7 +16,7 @@ from adaptive.compiler.jit import bind, inline, kernel
 from adaptive.compiler.runs import clear
 from adaptive.compiler.simd import Pointer, move, pointer
 from adaptive.dsp import fft, stft
-from adaptive.dsp.filterbank import spread
+from adaptive.dsp.filterbank import apply_gains
 from adaptive.dsp.layers import trained_weights
 
 from .bands import BANDS
@@ -121,11 +121,8 @@ def _has_sound(power: Pointer) -> bool:
 
 @inline
 def _synthesise(state: _State, hop: int, overlap: int, out: Pointer) -> None:
-    spectrum, bin_gains = state.spectrum, pointer(state.bin_gains, 0)
+    spectrum = state.spectrum
     real, imaginary, frame = pointer(spectrum.real, 0), pointer(spectrum.imaginary, 0), pointer(spectrum.frame, 0)
-    spread(spectrum.bands, pointer(state.gains, 0), bin_gains)
-    for k in range(len(state.bin_gains)):
-        real[k] *= bin_gains[k]
-        imaginary[k] *= bin_gains[k]
+    apply_gains(spectrum.bands, pointer(state.gains, 0), state.bin_gains, real, imaginary)
     fft.inverse(pointer(spectrum.plan, 0), real, imaginary, frame)
     stft.overlap_add(frame, pointer(state.synthesis, 0), len(spectrum.frame), hop, pointer(state.tail, 0), overlap, out)

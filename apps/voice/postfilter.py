@@ -18,7 +18,7 @@ from adaptive.compiler.elementary import ONE, TINY, ZERO, Single
 from adaptive.compiler.jit import bind, inline, kernel
 from adaptive.compiler.simd import pointer
 from adaptive.dsp import fft, stft
-from adaptive.dsp.filterbank import Filterbank, new_filterbank, spread, triangles
+from adaptive.dsp.filterbank import Filterbank, apply_gains, new_filterbank, spread, triangles
 
 from ..denoiser import NoiseAnalyser, NoiseFrame
 from ..echo import EchoAnalyser
@@ -152,11 +152,8 @@ def _combine(gains: Array, background: Array, noise: NoiseFrame, deferred: Singl
 @inline
 def _synthesise(state: _State, noise: NoiseFrame, out: Array) -> None:
     real, imaginary, frame = pointer(noise.real, 0), pointer(noise.imaginary, 0), pointer(state.frame, 0)
-    gains, window, tail = pointer(state.bin_gains, 0), pointer(state.synthesis, 0), pointer(state.tail, 0)
-    spread(noise.bands, pointer(state.gains, 0), gains)
-    for k in range(len(state.bin_gains)):
-        real[k] *= gains[k]
-        imaginary[k] *= gains[k]
+    window, tail = pointer(state.synthesis, 0), pointer(state.tail, 0)
+    apply_gains(noise.bands, pointer(state.gains, 0), state.bin_gains, real, imaginary)
     fft.inverse(pointer(state.plan, 0), real, imaginary, frame)
     stft.overlap_add(frame, window, len(state.frame), len(out), tail, len(state.tail), pointer(out, 0))
 
